@@ -1,0 +1,1 @@
+"""The Cypher files, installed as ``hetgraph.queries``."""

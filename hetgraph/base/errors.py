@@ -1,0 +1,35 @@
+"""The one exception for bad input, and the phrases that its messages share."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class HetgraphError(ValueError):
+    """Something that the user can put right. The message says what, and nothing has been changed."""
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Join names with commas, cutting a long list short."""
+    shown = [str(name) for name in names]
+    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def unknown(what: str, name: str, choices: Iterable[str]) -> HetgraphError:
+    """The error for a name that is not among the choices, with the closest of them."""
+    known = list(choices)
+    close = difflib.get_close_matches(name, known, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return HetgraphError(f"Unknown {what} {name!r}.{hint} Choose from: {listing(known, 30) or '(none)'}.")
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional library, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise HetgraphError(
+            f"This needs {module}, from hetgraph's {extra!r} extra. In the hetgraph folder: pip install '.[{extra}]'"
+        ) from error

@@ -1,0 +1,83 @@
+"""Notes and progress bars, on stderr in a terminal and in the cell in Jupyter."""
+
+import re
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+T = TypeVar("T")
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_quiet = ContextVar("quiet", default=False)
+_bars: ContextVar[Progress | None] = ContextVar("bars", default=None)
+
+
+def printable(text: str) -> str:
+    """Spell out the control characters that a terminal would obey."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+@cache
+def console() -> Console:
+    """The console for everything that is not a result."""
+    return Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def note(text: str) -> None:
+    """Tell the user something that is not a result."""
+    if not _quiet.get():
+        console().print(printable(text))
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Show no notes and no progress bars inside the block."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
+
+
+@contextmanager
+def progress(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
+    """Show a bar while the block runs. The function that it yields advances the bar."""
+    watched = console().is_terminal or console().is_jupyter
+    if _quiet.get() or not watched or threading.current_thread() is not threading.main_thread():
+        yield lambda amount: None
+        return
+    with _display() as bars:
+        task = bars.add_task(printable(description), total=total)
+        try:
+            yield lambda amount: bars.advance(task, amount)
+        finally:
+            bars.remove_task(task)
+
+
+def track(steps: Sequence[T], description: str) -> Iterator[T]:
+    """Iterate with a progress bar."""
+    with progress(description, len(steps)) as advance:
+        for step in steps:
+            yield step
+            advance(1)
+
+
+@contextmanager
+def _display() -> Iterator[Progress]:
+    """The live display, which nested bars share."""
+    if (outer := _bars.get()) is not None:
+        yield outer
+        return
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=console(), transient=True, redirect_stdout=False) as bars:
+        _bars.set(bars)
+        try:
+            yield bars
+        finally:
+            _bars.set(None)
