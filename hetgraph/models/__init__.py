@@ -1,0 +1,1 @@
+"""Models. They see matrices, never a database."""

@@ -1,0 +1,32 @@
+"""Small operations on CSR matrices."""
+
+import numpy as np
+from scipy import sparse
+
+
+def with_data(matrix: sparse.csr_array, data: np.ndarray) -> sparse.csr_array:
+    """A matrix with the same entries as `matrix`, and other values."""
+    return sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def degrees(matrix: sparse.csr_array) -> np.ndarray:
+    """The number of entries in each row."""
+    return np.diff(matrix.indptr)
+
+
+def entry_rows(matrix: sparse.csr_array) -> np.ndarray:
+    """The row of each entry."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), degrees(matrix))
+
+
+def kept(matrix: sparse.csr_array, mask: np.ndarray) -> sparse.csr_array:
+    """Only the entries that the mask chooses."""
+    before = np.concatenate([[0], np.cumsum(mask)]).astype(matrix.indptr.dtype)
+    return sparse.csr_array((matrix.data[mask], matrix.indices[mask], before[matrix.indptr]), shape=matrix.shape)
+
+
+def normalised(matrix: sparse.csr_array, norm: float = 1) -> sparse.csr_array:
+    """Divide each row by its norm: 1 (the sum of magnitudes), 2, or ``np.inf`` (the largest). Empty rows stay so."""
+    size = with_data(matrix, np.abs(matrix.data))
+    totals = size.max(axis=1).toarray() if norm == np.inf else size.power(norm).sum(axis=1) ** (1 / norm)
+    return with_data(matrix, matrix.data / np.repeat(np.where(totals > 0, totals, 1), degrees(matrix)))

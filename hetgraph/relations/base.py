@@ -1,0 +1,165 @@
+"""A relation, and the recipe that makes it."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+from scipy import sparse
+
+from hetgraph.base.display import html_table
+from hetgraph.base.registry import class_name
+from hetgraph.base.settings import Settings
+from hetgraph.engines.limits import check_work
+from hetgraph.engines.query import PathQuery
+from hetgraph.graph import HeteroGraph, Nodes
+from hetgraph.numeric.matrices import entry_rows
+from hetgraph.relations.registry import RECIPES
+
+if TYPE_CHECKING:
+    import networkx
+
+    from hetgraph.relations.catalog import Relations
+
+
+class Recipe(Settings):
+    """The settings of a relation, and how to compute it on any graph: the whole one, or a training fold."""
+
+    top_k: int = Field(50, ge=1, description="Neighbours kept for each node.")
+
+    @abstractmethod
+    def ends(self, graph: HeteroGraph) -> tuple[str, str]:
+        """The labels of the rows and of the columns."""
+
+    @abstractmethod
+    def compute(self, relations: "Relations") -> sparse.csr_array:
+        """The matrix for ``relations.graph``. Other relations come from ``relations[name]`` or ``relations.build``."""
+
+    def describe(self, graph: HeteroGraph) -> str:
+        """What a score means, in plain words."""
+        return (type(self).__doc__ or self.kind).strip().splitlines()[0].rstrip(".")
+
+    def needs(self, graph: HeteroGraph) -> list[str]:
+        """The edge types that it reads, and that the graph must have."""
+        return list(graph.edges)
+
+    def parts(self, graph: HeteroGraph) -> list[str]:
+        """The names of the relations that it reads."""
+        return []
+
+    def origins(self, relations: "Relations", matrix: sparse.csr_array) -> dict[str, np.ndarray]:
+        """For a composite, which entries of its matrix each part contributed to."""
+        return {}
+
+    def default_name(self, graph: HeteroGraph) -> str:
+        """The name of the relation, unless the user gives one."""
+        return self.kind
+
+    def build(self, graph: HeteroGraph) -> "Relation":
+        """Build the relation on a graph."""
+        from hetgraph.relations.catalog import Relations
+
+        return Relations(graph).build(self)
+
+    @property
+    def kind(self) -> str:
+        """A built-in name, or ``module:Class``."""
+        return class_name(type(self), RECIPES)
+
+    def to_json(self) -> dict[str, Any]:
+        """The form in which it is stored."""
+        return {"kind": self.kind, "settings": self.model_dump(mode="json")}
+
+
+class PathRecipe(Recipe):
+    """A recipe that is a meta-path and a score, which every engine can compute."""
+
+    @abstractmethod
+    def query(self, graph: HeteroGraph) -> PathQuery | None:
+        """What the engine is asked, or None if these settings call for the subclass's own `compute`."""
+
+    def compute(self, relations: "Relations") -> sparse.csr_array:
+        """Ask the engine."""
+        query = self.query(relations.graph)
+        assert query is not None
+        check_work(relations.graph, query.path)
+        return relations.engine.top_k(query)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Relation:
+    """Scores from each `source` node (the rows of `matrix`) to its nearest `target` nodes (the columns)."""
+
+    name: str
+    matrix: sparse.csr_array
+    source: Nodes
+    target: Nodes
+    recipe: Recipe
+    key: str
+    """A hash of the recipe and of the data that it read."""
+    description: str
+    origins: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """For a composite, a mask over ``matrix.data`` for each subnet."""
+    parts: Mapping[str, Recipe] = field(default_factory=dict)
+    """The chosen recipes that its own refers to by name."""
+
+    def neighbors(self, node: Any, k: int | None = None) -> pd.DataFrame:
+        """The ``id``, ``name`` and ``score`` of the neighbours of a node, given by id or name, best first."""
+        row = self.source.find(node)
+        entries = np.arange(*self.matrix.indptr[row : row + 2])
+        entries = entries[np.argsort(-self.matrix.data[entries], kind="stable")][:k]
+        return self._with_origins(
+            scored_nodes(self.target, self.matrix.indices[entries], self.matrix.data[entries]), entries
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per edge, by id: ``source``, ``target``, ``score``, and for a composite its ``subnets``."""
+        rows = entry_rows(self.matrix)
+        entries = np.lexsort((-self.matrix.data, rows))
+        ends = {"source": self.source.id_of(rows), "target": self.target.id_of(self.matrix.indices[entries])}
+        return self._with_origins(pd.DataFrame({**ends, "score": self.matrix.data[entries]}), entries)
+
+    def to_networkx(self) -> "networkx.DiGraph":
+        """A directed graph whose edges have a ``score``. Nodes are ids, or (label, id) if the two labels differ."""
+        import networkx
+
+        edges = self.to_frame()
+        if self.source.label != self.target.label:
+            for end, nodes in ("source", self.source), ("target", self.target):
+                edges[end] = [(nodes.label, node) for node in edges[end]]
+        return networkx.from_pandas_edgelist(edges, edge_attr=True, create_using=networkx.DiGraph)
+
+    def subnets(self, entries: np.ndarray | slice = slice(None)) -> list[list[str]]:
+        """The names of the subnets that each entry of ``matrix.data`` comes from."""
+        masks = np.column_stack([mask[entries] for mask in self.origins.values()])
+        packed = np.ascontiguousarray(np.packbits(masks, axis=1))
+        _, first, which = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
+        names = [[name for name, found in zip(self.origins, mask, strict=True) if found] for mask in masks[first]]
+        return [names[at] for at in which]
+
+    def examples(self, count: int = 5, k: int = 3) -> pd.DataFrame:
+        """The nodes that most often are others' neighbours, each with its own nearest, by name."""
+        same = self.source.label == self.target.label
+        degree = np.diff(self.matrix.indptr)
+        fame = np.bincount(self.matrix.indices, minlength=len(degree)) * (degree > 0) if same else degree
+        rows = [row for row in np.argsort(-fame, kind="stable")[:count] if degree[row]]
+        nearest = (self.neighbors(node, k) for node in self.source.id_of(rows))
+        texts = [", ".join(f"{near.name} ({near.score:.3g})" for near in frame.itertuples()) for frame in nearest]
+        return pd.DataFrame({self.source.label: self.source.name_of(rows), "nearest": texts})
+
+    def __repr__(self) -> str:
+        return f"<Relation {self.name}: {self.matrix.nnz:,} edges, {self.source.label} → {self.target.label}>"
+
+    def _repr_html_(self) -> str:
+        return html_table(f"{self.name}: {self.description}. {self.matrix.nnz:,} edges.", self.examples())
+
+    def _with_origins(self, frame: pd.DataFrame, entries: np.ndarray) -> pd.DataFrame:
+        return frame.assign(subnets=pd.Series(self.subnets(entries), dtype=object)) if self.origins else frame
+
+
+def scored_nodes(nodes: Nodes, rows: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
+    """A table of ``id``, ``name`` and ``score``."""
+    return pd.DataFrame({"id": nodes.id_of(rows), "name": nodes.name_of(rows), "score": scores})

@@ -1,0 +1,28 @@
+"""The built-in kinds of relation."""
+
+RECIPES = {
+    name: f"hetgraph.relations.{place}"
+    for name, place in {
+        "metapath": "metapath:MetaPathRecipe",
+        "co-rating": "co_rating:CoRating",
+        "diffusion": "diffusion:Diffusion",
+        "social": "social:Social",
+        "trust-pagerank": "indirect_trust:TrustPageRank",
+        "trust-chains": "indirect_trust:TrustChains",
+        "association": "association:Association",
+        "item-correlation": "item_correlation:ItemCorrelation",
+        "tag-preference": "tag_preference:TagPreference",
+        "explicit-similarity": "user_similarity:ExplicitSimilarity",
+        "implicit-similarity": "user_similarity:ImplicitSimilarity",
+        "user-similarity": "user_similarity:UserSimilarity",
+        "entropy-similarity": "entropy:EntropySimilarity",
+        "pearson-similarity": "pearson:PearsonSimilarity",
+        "tag-similarity": "tags:TagSimilarity",
+        "tag-transition": "tags:TagTransition",
+        "tag-interest": "tags:TagInterest",
+        "item-tag-similarity": "tags:ItemTagSimilarity",
+    }.items()
+}
+
+USUAL = ("co-rating", "diffusion", "social", "user-similarity", "item-correlation")
+"""What ``build-relations`` builds without names, as far as the data suits them."""

@@ -1,0 +1,27 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+DATA = Path(os.environ.get("HETGRAPH_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public datasets, which may not be committed."""
+    if not DATA.is_dir():
+        pytest.skip("the public datasets are absent: set HETGRAPH_TEST_DATA to their folder")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def sample():
+    from hetgraph.readers import read
+
+    return read("sample")
