@@ -1,0 +1,5 @@
+"""Files and named datasets to a graph."""
+
+from hetgraph.readers.sources import read
+
+__all__ = ["read"]
