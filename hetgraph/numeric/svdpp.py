@@ -1,0 +1,118 @@
+"""SVD++ (Koren, "Factorization Meets the Neighborhood", KDD 2008) by stochastic gradient descent.
+
+A rating is ``mean + b_u + b_i + q_i · (p_u + z_u)``, where ``z_u = Σ y_j / √n`` over the user's n items. Each of a
+user's ratings moves all of those y alike, so the kernel follows z alone and settles the y after the user's last
+rating. That gives the very steps of the plain algorithm, at a cost of n and not n².
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from hetgraph.base.errors import HetgraphError
+from hetgraph.base.progress import track
+from hetgraph.numeric.compiled import kernel
+from hetgraph.numeric.lanes import filled, load, store, total
+from hetgraph.numeric.matrices import degrees, entry_rows, with_data
+from hetgraph.numeric.vectors import lanes_of, random_vectors, shrink
+
+
+@dataclass(frozen=True)
+class SVDppFit:
+    """A rating is ``mean + user_biases[u] + item_biases[i] + users[u] @ items[i]``."""
+
+    mean: float
+    user_biases: np.ndarray
+    item_biases: np.ndarray
+    users: np.ndarray
+    """``p + z``."""
+    items: np.ndarray
+    curve: list[float]
+    """The RMSE that each epoch met on the training ratings."""
+
+
+def fit_svdpp(
+    ratings: sparse.csr_array,
+    *,
+    rank: int,
+    epochs: int,
+    learning_rate: float,
+    decay: float,
+    regularization: float,
+    shrinkage: float = 0.0,
+    implicit_shrinkage: float = 0.0,
+    bias_shrinkage: float = 0.0,
+    spread: float = 0.05,
+    seed: int = 0,
+) -> SVDppFit:
+    """Fit the stored entries of a user-by-item matrix, in units of their standard deviation.
+
+    `regularization` is charged at every rating, as published. The shrinkages are charged once for each vector or bias,
+    and so bear hardest on nodes with few ratings. The learning rate is multiplied by `decay` after each epoch.
+    """
+    random = np.random.default_rng(seed)
+    mean, unit = float(ratings.data.mean()), float(ratings.data.std()) or 1.0
+    order = np.argsort(entry_rows(ratings) + random.random(ratings.nnz))
+    columns, values = ratings.indices[order].astype(np.uint32), ((ratings.data[order] - mean) / unit).astype(np.float32)
+    counts = degrees(ratings), np.bincount(ratings.indices, minlength=ratings.shape[1])
+    users, items = (random_vectors(count > 0, rank, spread, random) for count in counts)
+    implicit = random_vectors(counts[1] > 0, rank, 0.0, random)
+    user_biases, item_biases = (np.zeros(len(count), np.float32) for count in counts)
+    indptr, raters, curve = ratings.indptr.astype(np.int64), np.flatnonzero(counts[0]), []
+    for epoch in track(range(epochs), "Epochs"):
+        rate = learning_rate * decay**epoch
+        steps = np.float32(rate), np.float32(max(1 - rate * regularization, 0))
+        learnt = users, items, implicit, user_biases, item_biases
+        squares = _epoch(random.permutation(raters), indptr, columns, values, *learnt, *steps, lanes_of(users))
+        if not np.isfinite(squares):
+            raise HetgraphError(f"SVD++ diverged at a learning_rate of {learning_rate:g}. Lower it.")
+        for vectors, penalty in (users, shrinkage), (items, shrinkage), (implicit, implicit_shrinkage):
+            shrink(vectors, np.full(len(vectors), rate * penalty, np.float32))
+        user_biases /= 1 + rate * bias_shrinkage
+        item_biases /= 1 + rate * bias_shrinkage
+        curve.append(unit * (squares / ratings.nnz) ** 0.5)
+    users += with_data(ratings, np.repeat(np.maximum(counts[0], 1) ** -0.5, counts[0]).astype(np.float32)) @ implicit
+    return SVDppFit(mean, unit * user_biases, unit * item_biases, unit * users[:, :rank], items[:, :rank], curve)
+
+
+@kernel
+def _epoch(
+    order: np.ndarray,
+    indptr: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    users: np.ndarray,
+    items: np.ndarray,
+    implicit: np.ndarray,
+    user_biases: np.ndarray,
+    item_biases: np.ndarray,
+    rate: np.float32,
+    kept: np.float32,
+    width: tuple[int, ...],
+) -> float:
+    """One step on each rating, user by user. `kept` is what the regularization of one step leaves of a value."""
+    squares = 0.0
+    for user in order:
+        start, stop = indptr[user], indptr[user + 1]
+        share, before = np.float32(1 / np.sqrt(stop - start)), filled(0, width)
+        for entry in range(start, stop):
+            before += load(implicit, columns[entry], width) * share
+        own, after, bias, left = load(users, user, width), before, user_biases[user], 1.0
+        for entry in range(start, stop):
+            item = columns[entry]
+            vector, whole = load(items, item, width), own + after
+            error = values[entry] - item_biases[item] - bias - total(vector * whole)
+            pull = rate * error
+            store(items, item, kept * vector + pull * whole)
+            own, after = kept * own + pull * vector, kept * after + pull * vector
+            item_biases[item] = kept * item_biases[item] + pull
+            bias = kept * bias + pull
+            left *= kept
+            squares += error * error
+        store(users, user, own)
+        user_biases[user] = bias
+        moved = (after - left * before) * share
+        for entry in range(start, stop):
+            store(implicit, columns[entry], left * load(implicit, columns[entry], width) + moved)
+    return squares
