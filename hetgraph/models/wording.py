@@ -1,0 +1,194 @@
+"""Reasons in words, with the edges behind them, for any model to use. Nodes are given as rows, strongest first."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import numpy as np
+from scipy import sparse
+
+from hetgraph.graph import HeteroGraph, Hop
+from hetgraph.graph.schema import HAS_TAG, ITEM, RATED, TAGGED, TRUSTS, USER
+from hetgraph.models.reasons import Link, Reason
+
+Rows = Sequence[int] | np.ndarray
+
+NAMED = 2
+"""The nodes that a sentence names."""
+DRAWN = 5
+"""The nodes whose edges a reason keeps."""
+
+_linking = ContextVar("linking", default=True)
+
+
+@contextmanager
+def words_only() -> Iterator[None]:
+    """Inside the block reasons come without links, which take most of the time."""
+    token = _linking.set(False)
+    try:
+        yield
+    finally:
+        _linking.reset(token)
+
+
+def counted(count: int, one: str = "person", many: str = "people") -> str:
+    """Such as "1 person" or "1,200 people"."""
+    return f"{count:,} {one if count == 1 else many}"
+
+
+def joined(parts: Sequence[str], total: int = 0) -> str:
+    """Such as "a and b", or "a, b and 3 more" if there are `total` in all."""
+    words = [*parts, f"{total - len(parts):,} more"] if total > len(parts) else list(parts)
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def name(graph: HeteroGraph, label: str, row: int) -> str:
+    """A node's name or, if it has none, its label and id: "item 7"."""
+    table = graph.nodes[label].table
+    given = table["name"][int(row)].as_py() if "name" in table.schema.names else None
+    return given or f"{label.lower()} {_id(graph, label, row)}"
+
+
+def names(graph: HeteroGraph, label: str, rows: Rows) -> str:
+    """The first few nodes by name, and how many more there are."""
+    return joined([name(graph, label, row) for row in rows[:NAMED]], len(rows))
+
+
+def link(graph: HeteroGraph, edge_type: str, source: int, target: int) -> Link:
+    """An edge between two rows."""
+    labels = graph.edge_types[edge_type]
+    return Link(edge_type, _id(graph, labels[0], source), _id(graph, labels[1], target))
+
+
+def neighbours(matrix: sparse.csr_array, row: int) -> np.ndarray:
+    """The columns of one row's entries."""
+    return matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]]
+
+
+def ratings(graph: HeteroGraph, users: Rows | int, items: Rows | int) -> np.ndarray:
+    """The rating or count of each pair, NaN where there is none. One row on either side serves for all."""
+    matrix = graph.matrix(RATED, weighted=True)
+    low, end, wanted = np.broadcast_arrays(matrix.indptr[users], matrix.indptr[np.add(users, 1)], np.atleast_1d(items))
+    at = low + np.array([matrix.indices[a:b].searchsorted(c) for a, b, c in zip(low, end, wanted, strict=True)], int)
+    found = at.clip(max=matrix.nnz - 1)
+    return np.where((at < end) & (matrix.indices[found] == wanted), matrix.data[found], np.nan)
+
+
+def popular(graph: HeteroGraph, item: int, contribution: float) -> Reason:
+    """Such as "120 people rated it 4.2 on average"."""
+    rated = graph.edges[RATED]
+    given = rated.weight[rated.columns == item]
+    return Reason(crowd(graph, len(given), given.mean() if len(given) else np.nan), float(contribution))
+
+
+def crowd(graph: HeteroGraph, count: int, mean: float, who: str = "") -> str:
+    """What some people made of an item. `who` follows "people", as in "you trust"."""
+    subject = f"{counted(count) if count else 'Nobody'} {who}".rstrip()
+    if graph.implicit or np.isnan(mean):
+        return f"{subject} {'chose' if graph.implicit else 'rated'} it"
+    return f"{subject} rated it {round(float(mean), 1):g}{' on average' if count > 1 else ''}"
+
+
+def people(
+    graph: HeteroGraph, user: int, item: int, others: Rows, contribution: float, hop: Hop | None = None, who: str = ""
+) -> Reason:
+    """Such as "3 people you trust rated it 4.7 on average", of `others` who rated the item.
+
+    `hop` joins the user to them. Without one they are people "with tastes like yours", joined by shared items.
+    """
+    mean = np.nan if graph.implicit else ratings(graph, others, item).mean()
+    links: list[Link] = []
+    for other in others[:DRAWN] if _linking.get() else ():
+        if hop:
+            links.append(step(graph, hop, user, other))
+        else:
+            shared = np.intersect1d(*(neighbours(graph.matrix(RATED), row) for row in (user, other)))
+            links += [link(graph, RATED, row, common) for common in shared[:1] for row in (user, other)]
+        links.append(link(graph, RATED, other, item))
+    return Reason(crowd(graph, len(others), mean, who or _who(hop)), float(contribution), unique(links))
+
+
+def trusted(graph: HeteroGraph, user: int, item: int, others: Rows, contribution: float) -> Reason:
+    """`people` for those whom the user trusts."""
+    return people(graph, user, item, others, contribution, Hop(TRUSTS, True, USER, USER))
+
+
+def own_items(graph: HeteroGraph, user: int, item: int, own: Rows, contribution: float, how: str = "") -> Reason:
+    """Such as "It goes with Alien (you rated it 5) and Heat (4)", of items that the user rated.
+
+    `how` replaces "It goes with". The links run through someone who rated both items.
+    """
+    parts = [name(graph, ITEM, row) for row in own[:NAMED]]
+    given = [] if graph.implicit else [f"{value:g}" for value in ratings(graph, user, own[:NAMED])]
+    done = f"rated {joined(given)}" if given and len(own) <= NAMED else "chose" if graph.implicit else "rated"
+    if given and len(own) > NAMED:
+        done += f" {round(float(ratings(graph, user, own).mean()), 1):g} on average"
+    links: list[Link] = []
+    if _linking.get():
+        rated = graph.edges[RATED]
+        raters = rated.rows[(rated.columns == item) & (rated.rows != user)]
+        for row in own[:DRAWN]:
+            links.append(link(graph, RATED, user, row))
+            for other in np.intersect1d(raters, rated.rows[rated.columns == row])[:1]:
+                links += [link(graph, RATED, other, row), link(graph, RATED, other, item)]
+    text = f"{how or 'It goes with'} {joined(parts, len(own))}, which you {done}"
+    return Reason(text, float(contribution), unique(links))
+
+
+def shared(
+    graph: HeteroGraph, user: int, item: int, nodes: Rows, contribution: float, hop: Hop | None = None
+) -> Reason:
+    """Such as "It is tagged jazz and piano, like items you rated". `hop` leads from items to `nodes`: by default, tags."""
+    hop = hop or Hop(HAS_TAG, True, *graph.edge_types[HAS_TAG])
+    links: list[Link] = []
+    for node in nodes[:DRAWN] if _linking.get() else ():
+        matrix = graph.matrix(hop.edge_type)
+        holders = (matrix if hop.forward else matrix.T)[:, [node]].nonzero()[0]
+        for own in np.intersect1d(neighbours(graph.matrix(RATED), user), holders)[:2]:
+            links += [link(graph, RATED, user, own), step(graph, hop, own, node)]
+        links.append(step(graph, hop, item, node))
+    text = f"{has(graph, hop, nodes)}, like items you {'chose' if graph.implicit else 'rated'}"
+    return Reason(text, float(contribution), unique(links))
+
+
+def used_tags(graph: HeteroGraph, user: int, item: int, tags: Rows, contribution: float) -> Reason:
+    """Such as "It is tagged jazz and piano, tags that you use"."""
+    hop = Hop(HAS_TAG, True, *graph.edge_types[HAS_TAG])
+    drawn = tags[:DRAWN] if _linking.get() else ()
+    links = [edge for tag in drawn for edge in (link(graph, TAGGED, user, tag), link(graph, HAS_TAG, item, tag))]
+    text = f"{has(graph, hop, tags)}, {'a tag' if len(tags) == 1 else 'tags'} that you use"
+    return Reason(text, float(contribution), unique(links))
+
+
+def has(graph: HeteroGraph, hop: Hop, nodes: Rows) -> str:
+    """What an item is joined to: "It is tagged jazz", or "It is linked to Leeds (IN_CITY)"."""
+    if hop.edge_type == HAS_TAG:
+        return f"It is tagged {names(graph, hop.end, nodes)}"
+    return f"It is linked to {names(graph, hop.end, nodes)} ({hop.edge_type})"
+
+
+def step(graph: HeteroGraph, hop: Hop, start: int, end: int) -> Link:
+    """The edge that a hop walks, in the edge's own direction."""
+    return link(graph, hop.edge_type, *((start, end) if hop.forward else (end, start)))
+
+
+def linking() -> bool:
+    """Whether links are wanted: see `words_only`."""
+    return _linking.get()
+
+
+def unique(links: Iterable[Link]) -> tuple[Link, ...]:
+    """Links in order, without repeats."""
+    return tuple(dict.fromkeys(links))
+
+
+def _who(hop: Hop | None) -> str:
+    if hop is None:
+        return "with tastes like yours"
+    if hop.edge_type == TRUSTS:
+        return "you trust" if hop.forward else "trusting you"
+    return f"linked to you by {hop.edge_type}"
+
+
+def _id(graph: HeteroGraph, label: str, row: int) -> str:
+    return graph.nodes[label].table["id"][int(row)].as_py()
