@@ -1,0 +1,159 @@
+"""A row of float32 as one SIMD value inside a kernel.
+
+Numba's loops over 16 numbers spend more time on checks than on arithmetic. A `Lanes` value is an LLVM vector instead,
+which becomes whatever registers the machine has. It supports ``+ - * /`` with its own kind and with numbers. Kernels
+learn the width from the length of a tuple, so each width is compiled once. Nothing here checks bounds.
+"""
+
+import operator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+_FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
+_RELAXED = ("contract", "nsz")
+_CACHE_LINE = 64
+
+
+def aligned_zeros(rows: int, width: int) -> np.ndarray:
+    """A float32 matrix that starts on a cache line, so that loading a row touches as few lines as it can."""
+    spare = np.zeros(rows * width + _CACHE_LINE // 4, np.float32)
+    start = -spare.ctypes.data % _CACHE_LINE // 4
+    return spare[start : start + rows * width].reshape(rows, width)
+
+
+class Lanes(types.Type):
+    """The Numba type of `count` float32 numbers."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        super().__init__(f"Lanes({count})")
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Lanes) -> None:
+        super().__init__(manager, kind, ir.VectorType(_FLOAT, kind.count))
+
+
+def _repeat(builder: Any, number: Any, count: int) -> Any:
+    empty = ir.Constant(ir.VectorType(number.type, count), None)
+    one = builder.insert_element(empty, number, _INDEX(0))
+    return builder.shuffle_vector(one, empty, ir.Constant(ir.VectorType(_INDEX, count), None))
+
+
+def _widen(context: Any, builder: Any, value: Any, kind: Any, count: int) -> Any:
+    if isinstance(kind, Lanes):
+        return value
+    return _repeat(builder, context.cast(builder, value, kind, types.float32), count)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, count: int) -> Any:
+    """Where a row of a contiguous matrix starts, or an element of a flat array."""
+    array, index = signature.args[:2]
+    data = context.make_array(array)(context, builder, values[0]).data
+    offset = context.cast(builder, values[1], index, types.intp)
+    if array.ndim == 2:
+        offset = builder.mul(offset, offset.type(count))
+    return builder.bitcast(builder.gep(data, [offset]), ir.VectorType(_FLOAT, count).as_pointer())
+
+
+def _holds_rows(array: Any) -> bool:
+    return array.dtype == types.float32 and array.layout == "C"
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any, width: Any) -> Any:
+    """Row `index` of a matrix, or the run that starts there in a flat array. `width` is a tuple of that length."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values, width.count), align=4)
+
+    return (Lanes(width.count)(array, index, width), build) if _holds_rows(array) else None
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, row: Any) -> Any:
+    """Write what `load` reads."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values, row.count), align=4)
+
+    return (types.void(array, index, row), build) if _holds_rows(array) else None
+
+
+@intrinsic
+def filled(typing: Any, number: Any, width: Any) -> Any:
+    """The same number in every lane."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _widen(context, builder, values[0], number, width.count)
+
+    return Lanes(width.count)(number, width), build
+
+
+@intrinsic
+def lane(typing: Any, row: Any, index: Any) -> Any:
+    """``row[index]``."""
+    return types.float32(row, index), lambda context, builder, signature, values: builder.extract_element(*values)
+
+
+@intrinsic
+def spliced(typing: Any, head: Any, index: Any, tail: Any) -> Any:
+    """The lanes of `head` before `index`, then those of `tail`. One of the two may be a number."""
+    kind = head if isinstance(head, Lanes) else tail
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        places = ir.Constant(ir.VectorType(_INDEX, kind.count), list(range(kind.count)))
+        cut = _repeat(builder, context.cast(builder, values[1], index, types.int32), kind.count)
+        first = _widen(context, builder, values[0], head, kind.count)
+        second = _widen(context, builder, values[2], tail, kind.count)
+        return builder.select(builder.icmp_signed("<", places, cut), first, second)
+
+    return kind(head, index, tail), build
+
+
+@intrinsic
+def total(typing: Any, row: Any) -> Any:
+    """The sum of the lanes."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        shape = ir.FunctionType(_FLOAT, [_FLOAT, values[0].type])
+        add = cgutils.get_or_insert_function(builder.module, shape, f"llvm.vector.reduce.fadd.v{row.count}f32")
+        return builder.call(add, [_FLOAT(-0.0), values[0]], fastmath=("reassoc",))
+
+    return types.float32(row), build
+
+
+@intrinsic
+def root(typing: Any, row: Any) -> Any:
+    """The square root of each lane."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        shape = ir.FunctionType(values[0].type, [values[0].type])
+        return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.sqrt.v{row.count}f32"), values)
+
+    return row(row), build
+
+
+def _arithmetic(operation: Any, instruction: str) -> None:
+    @type_callable(operation)
+    def result(typing: Any) -> Any:
+        return lambda left, right: next((kind for kind in (left, right) if isinstance(kind, Lanes)), None)
+
+    @lower_builtin(operation, Lanes, Lanes)
+    @lower_builtin(operation, Lanes, types.Number)
+    @lower_builtin(operation, types.Number, Lanes)
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        count = signature.return_type.count
+        both = [_widen(context, builder, *pair, count) for pair in zip(values, signature.args, strict=True)]
+        return getattr(builder, instruction)(*both, flags=_RELAXED)
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _arithmetic(getattr(operator, _name), _instruction)
+    _arithmetic(getattr(operator, f"i{_name}"), _instruction)
