@@ -9,6 +9,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+pytest_plugins = ["tests.neo4j_fixtures"]
+
 DATA = Path(os.environ.get("HETGRAPH_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from hetgraph.base.errors import unknown
 from hetgraph.graph.edges import Edges
 from hetgraph.graph.nodes import Nodes
 from hetgraph.graph.schema import ENDS, HAS_TAG, ITEM, RATED, TAGGED, TRUSTS, USER, weight_name
+
+if TYPE_CHECKING:
+    import networkx
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,6 +82,12 @@ class HeteroGraph:
         }
         return pd.DataFrame({name: column for name, column in columns.items() if column is not None})
 
+    def to_networkx(self) -> "networkx.MultiDiGraph":
+        """See `hetgraph.to_networkx`."""
+        from hetgraph.graph.networkx import to_networkx
+
+        return to_networkx(self)
+
     def fingerprint(self, edge_types: Iterable[str] | None = None) -> str:
         """A hash of the edges of these types, by default all, and of the ids at their ends. Properties do not count."""
         names = set(self.edges if edge_types is None else edge_types)
@@ -98,6 +107,10 @@ class HeteroGraph:
             return NotImplemented
         mine, theirs = ((graph.dataset, graph.fingerprint(), dict(graph.nodes)) for graph in (self, other))
         return mine == theirs
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """What was derived does not travel to a Dask worker."""
+        return HeteroGraph, (self.nodes, self.edges, self.implicit, self.dataset, self.scale)
 
     def __repr__(self) -> str:
         parts = (", ".join(f"{count:,} {name}" for name, count in kind.items()) for kind in self.counts().values())

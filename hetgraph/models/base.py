@@ -88,6 +88,10 @@ class Model:
         """The ends of a 90% interval for each rating, if the model has them."""
         return None
 
+    def informed_pairs(self, users: np.ndarray, items: np.ndarray) -> np.ndarray | None:
+        """Which pairs the model scores without its fallback, if it tells them apart."""
+        return None
+
     def reasons(self, user: int, item: int) -> list[Reason]:
         """What made the score of a known user and item, if the model can tell."""
         return []
@@ -182,8 +186,8 @@ class Model:
         write_arrays(path, "model", header, tables | {f"state/{name}": value for name, value in self.state.items()})
 
     def __repr__(self) -> str:
-        changed = self.settings.model_dump(exclude_defaults=True)
-        return f"{type(self).__name__}({', '.join(f'{key}={value!r}' for key, value in {'seed': self.seed, **changed}.items())})"
+        changed = {"seed": self.seed, **self.settings.model_dump(exclude_defaults=True)}
+        return f"{type(self).__name__}({', '.join(f'{key}={value!r}' for key, value in changed.items())})"
 
     def _repr_html_(self) -> str:
         about = {key: field.description or "" for key, field in self.settings_class.model_fields.items()}

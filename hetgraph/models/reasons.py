@@ -22,3 +22,5 @@ class Reason:
     """What it added to the score, in the score's units."""
     links: tuple[Link, ...] = ()
     """The edges behind it, or the strongest of them."""
+    baseline: bool = False
+    """It is the same for all of the user's items, like the overall mean, so it explains no ranking."""

@@ -8,9 +8,10 @@ from scipy import sparse
 
 from hetgraph.numeric.compiled import kernel
 from hetgraph.numeric.matrices import normalised, with_data
-from hetgraph.numeric.measures import MEASURES, RATIO, Scoring, score
+from hetgraph.numeric.measures import MEASURES, Scoring
 from hetgraph.numeric.parallel import blocks, thread_map
-from hetgraph.numeric.topk import BLOCK_WORK, HALF, PRECISION, Block, keep_top, top_k_rows
+from hetgraph.numeric.selection import Selection, make_selection, select
+from hetgraph.numeric.topk import BLOCK_WORK, Block, top_k_rows
 from hetgraph.numeric.walks import Chain, chain, row_work, scratch, walk
 
 
@@ -19,16 +20,9 @@ class _Job(NamedTuple):
     counting: Chain
     """The hops without weights, if paths have to be counted apart from their sum."""
     recount: bool
-    row_totals: np.ndarray
-    column_totals: np.ndarray
+    selection: Selection
     room: np.ndarray
     """The most entries that each row can have."""
-    formula: int
-    parameter: float
-    min_overlap: float
-    min_share: float
-    min_score: float
-    skip_self: bool
 
 
 def path_top_k(
@@ -51,26 +45,16 @@ def path_top_k(
     if measure.totals == "diagonal":
         totals = diagonal(hops[: len(hops) // 2])
     elif measure.totals == "degree":
-        totals = abs(hops[0]).sum(axis=1) ** (scoring.parameter if measure.formula == RATIO else 1)
+        totals = abs(hops[0]).sum(axis=1)
     counting = counting or [with_data(hop, np.ones(hop.nnz)) for hop in hops]
     if measure.normalised:
         hops = [normalised(hop) for hop in hops]
     recount = scoring.min_overlap > 1 and any((a.data != b.data).any() for a, b in zip(hops, counting, strict=True))
     work = row_work(hops)
     packed = chain(hops)
+    room = np.minimum(work, min(scoring.top_k, width)).astype(np.int64)
     job = _Job(
-        packed,
-        chain(counting) if recount else packed,
-        recount,
-        totals,
-        totals,
-        np.minimum(work, min(scoring.top_k, width)).astype(np.int64),
-        measure.formula,
-        float(scoring.parameter),
-        float(scoring.min_overlap) if scoring.min_overlap > 1 else -np.inf,
-        float(scoring.min_share),
-        (np.ceil(scoring.min_score * PRECISION - 1e-3) - HALF) / PRECISION,
-        skip_self,
+        packed, chain(counting) if recount else packed, recount, make_selection(scoring, totals, skip_self), room
     )
     return top_k_rows(_score_rows, job, rows, work[rows] + 20, width, "Summing paths")
 
@@ -101,24 +85,22 @@ def _squares(half: Chain, start: int, stop: int) -> np.ndarray:
 @kernel
 def _rows(job: _Job, rows: np.ndarray, room: int) -> Block:
     sums, ids, values = scratch(job.hops)
-    overlap = np.zeros(len(sums) if job.recount else 0)
+    paths, overlaps = np.zeros(len(sums)), np.zeros(len(sums))
     counts, top_ids, top_scores = np.empty(len(rows), np.int32), np.empty(room, np.int32), np.empty(room)
     filled = 0
     for place in range(len(rows)):
         row = np.int64(rows[place])
         if job.recount:
             for at in range(walk(job.counting, row, sums, ids, values)):
-                overlap[ids[at]] = values[at]
+                paths[ids[at]] = values[at]
         count = walk(job.hops, row, sums, ids, values)
-        total = job.row_totals[row]
-        least = job.min_share * total * (1 - 1e-12)
-        for at in range(count):
-            paths = values[at]
-            value = score(job.formula, paths, total, job.column_totals[ids[at]], job.parameter)
-            enough = (overlap[ids[at]] if job.recount else paths) >= job.min_overlap
-            values[at] = value if enough & (paths >= least) & (value >= job.min_score) else 0.0
+        if job.recount:
+            for at in range(count):
+                overlaps[at] = paths[ids[at]]
         end = filled + job.room[row]
-        skip = row if job.skip_self else -1
-        counts[place] = keep_top(ids[:count], values[:count], skip, top_ids[filled:end], top_scores[filled:end])
+        counted = overlaps if job.recount else values
+        counts[place] = select(
+            job.selection, row, ids[:count], values, counted, top_ids[filled:end], top_scores[filled:end]
+        )
         filled += counts[place]
     return counts, top_ids[:filled].copy(), top_scores[:filled].copy()

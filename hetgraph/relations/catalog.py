@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -29,6 +29,11 @@ def make_recipe(kind: str, settings: Mapping[str, Any] | None = None, stored: bo
     return find_class("relation", kind, RECIPES, Recipe, stored)(**(settings or {}))
 
 
+def build_relation(graph: HeteroGraph, kind: str, **settings: Any) -> Relation:
+    """Build a relation of a built-in kind, such as "co-rating", "diffusion" or "social"."""
+    return make_recipe(kind, settings).build(graph)
+
+
 class Relations:
     """Named recipes on a graph. ``relations[name]`` builds a relation once; a built-in name needs no recipe.
 
@@ -41,33 +46,39 @@ class Relations:
         self.graph = graph
         self.engine = engine or SparseEngine(graph)
         self.recipes: dict[str, Recipe] = {}
+        self.picked: list[str] | None = None
+        """The names that the user picked as a model's inputs, if not all of `recipes`."""
         self._shelf = shelf
         self._built: dict[str, Relation] = {}
+        self._given: list[str] = []
         chosen = [chosen] if isinstance(chosen, str | Recipe | Relation) else chosen
         for name, given in chosen.items() if isinstance(chosen, Mapping) else ((None, given) for given in chosen):
             if isinstance(given, Relation):
                 self._built[given.key] = given
-                self.recipes |= {**given.parts, name or given.name: given.recipe}
-            else:
-                recipe = make_recipe(given) if isinstance(given, str) else given
-                self.recipes[name or recipe.default_name(graph)] = recipe
+                self.recipes = {**given.parts, **self.recipes}
+                name, given = name or given.name, given.recipe
+            recipe = make_recipe(given) if isinstance(given, str) else given
+            self._given.append(name or recipe.default_name(graph))
+            self.recipes[self._given[-1]] = recipe
 
     @classmethod
     def of(cls, graph: HeteroGraph, relations: "Relations | Chosen | None") -> "Relations":
         """Whatever a caller gave, as relations of this graph. Those built on other data are built again."""
         if isinstance(relations, Relations):
             return relations if relations.graph is graph else relations.replay(graph)
-        return cls(graph, relations or ())
+        found = cls(graph, relations or ())
+        found.picked = None if relations is None else found._given
+        return found
 
-    def __iter__(self) -> Any:
-        return iter(self.recipes)
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.recipes if self.picked is None else self.picked)
 
     def __getitem__(self, name: str) -> Relation:
         return self.build(self.recipe(name), name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Only the graph and the recipes travel to a Dask worker."""
-        return Relations, (self.graph, self.recipes)
+        return Relations, (self.graph, self.recipes), {"picked": self.picked}
 
     def recipe(self, name: str) -> Recipe:
         """The chosen recipe of this name, or else the built-in one with its defaults."""
@@ -81,7 +92,15 @@ class Relations:
         """The same recipes on another graph, such as a training fold, leaving out those that it cannot serve."""
         other = Relations(graph, self.recipes)
         other.recipes = {name: recipe for name, recipe in self.recipes.items() if other.suits(name)}
+        other.picked = None if self.picked is None else [name for name in self.picked if name in other.recipes]
         return other
+
+    def pick(self, names: Iterable[str]) -> None:
+        """Make these, and no others, a model's inputs. The rest can still be looked up by name."""
+        self.picked = list(names)
+        for name in self.picked:
+            self.recipes[name] = self.recipes.get(name) or (make_recipe(name) if ":" in name else self.recipe(name))
+            self.key(self.recipes[name])
 
     def suits(self, name: str) -> bool:
         """Whether the graph has what the relation needs."""

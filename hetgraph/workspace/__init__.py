@@ -1,0 +1,1 @@
+"""What is stored, and the steps of the job over it."""

@@ -1,0 +1,5 @@
+"""``python -m hetgraph``."""
+
+from hetgraph.cli.app import main
+
+main()

@@ -1,0 +1,68 @@
+"""The ``hetgraph`` program."""
+
+import io
+import sys
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from hetgraph.base.errors import HetgraphError
+from hetgraph.base.progress import printable
+from hetgraph.base.version import VERSION
+
+COMMANDS = """run load connect info build-relations drop-relations similar export
+train predict recommend explain evaluate tune cypher"""
+
+
+class _Commands(TyperGroup):
+    """Turns what the user can put right into one message and the exit code 2."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (HetgraphError, OSError) as error:
+            print(printable(f"Error: {error}"), file=sys.stderr)
+            raise typer.Exit(2) from error
+
+
+app = typer.Typer(
+    cls=_Commands, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None, no_args_is_help=True
+)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"hetgraph {VERSION}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+def _hetgraph(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Recommendation on heterogeneous networks. Try: hetgraph run sample"""
+
+
+for _command in COMMANDS.split():
+    _name = _command.replace("-", "_")
+    try:
+        app.command(_command)(getattr(import_module(f"hetgraph.cli.{_name}"), _name))
+    except ModuleNotFoundError:
+        pass
+try:
+    app.add_typer(import_module("hetgraph.cli.neo4j").app, name="neo4j")
+except ModuleNotFoundError:
+    pass
+
+
+def main() -> None:
+    """Run the command line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    app(prog_name="hetgraph")

@@ -1,0 +1,28 @@
+"""``hetgraph predict``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from hetgraph.cli.options import DEFAULT_FOLDER, Columns, Folder, Json, Output, Spreadsheet, Trained, open_workspace
+from hetgraph.cli.output import print_csv, print_json
+
+
+def predict(
+    pairs: Annotated[Path, Argument(help="A table of user and item.")],
+    model: Trained = None,
+    columns: Columns = None,
+    output: Output = None,
+    spreadsheet: Spreadsheet = False,
+    folder: Folder = DEFAULT_FOLDER,
+    as_json: Json = False,
+) -> None:
+    """Predict ratings as CSV, with 90% intervals where the model has them."""
+    from hetgraph.readers import read_pairs
+
+    predictions = open_workspace(folder).predict(*read_pairs(pairs, columns or ()), model)
+    if output or not as_json:
+        print_csv(predictions, output, exact=() if spreadsheet else None)
+    if as_json:
+        print_json(predictions)

@@ -1,0 +1,58 @@
+"""``hetgraph run``."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+from hetgraph.cli import options
+from hetgraph.cli.options import (
+    DEFAULT_FOLDER,
+    Count,
+    Folder,
+    Json,
+    Seed,
+    Set,
+    computing,
+    key_values,
+    open_workspace,
+    shared,
+)
+from hetgraph.cli.output import print_accuracy, print_facts, print_json, print_table, say
+
+
+@shared(computing)
+@shared(options.sources)
+def run(
+    sources: dict[str, Any],
+    model: Annotated[str | None, Option(help="One model, in place of graph-pmf and path-blend.")] = None,
+    changes: Set = None,
+    seed: Seed = 0,
+    k: Count = 10,
+    folder: Folder = DEFAULT_FOLDER,
+    as_json: Json = False,
+) -> None:
+    """Do the whole job: load, build, export, evaluate, train, recommend, report."""
+    done = open_workspace(folder).run(**sources, model=model, settings=key_values(changes), seed=seed, k=k)
+    if as_json:
+        print_json(
+            {
+                **done.facts,
+                **{key: value for key, value in vars(done).items() if key != "facts"},
+                "models": list(done.models),
+            }
+        )
+        return
+    print_facts(done.facts)
+    say()
+    print_table(done.relations.drop(columns="changed"))
+    say()
+    print_accuracy(done.accuracy, k)
+    name, recommender = list(done.models.items())[-1]
+    users = recommender.graph.nodes["User"]
+    for user, rows in done.recommendations.groupby("user", sort=False):
+        called = users.name_of(users.index([user]))[0]
+        print_table(
+            rows[["rank", "item", "name", "score", "reason"]],
+            f"\nFor user {user}{f' ({called})' * (called != user)}, by {name}",
+        )
+    say(f"\nMatrices: {done.export}\nReport: {done.report}")

@@ -1,0 +1,92 @@
+"""The shape of the social network: its subnets, their overlap, and its communities."""
+
+from itertools import combinations
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from hetgraph.base.errors import HetgraphError
+from hetgraph.base.progress import progress, track
+from hetgraph.graph import HeteroGraph
+from hetgraph.relations.catalog import Chosen, Relations
+from hetgraph.relations.social import Social
+
+CLUSTERING_TRIALS = 5000
+
+
+def subnet_statistics(graph: HeteroGraph, relations: Relations | Chosen | None = None) -> pd.DataFrame:
+    """A row for each subnet of ``social``, over the users that it touches.
+
+    ``reciprocity`` is the share of edges that are returned. The rest ignore direction: the number of ``components``,
+    the users in the ``largest``, and the mean ``clustering`` coefficient, estimated from 5,000 seeded trials.
+    """
+    strengths, matrices = _subnets(graph, relations)
+    rows = []
+    for name in track(list(matrices), "Measuring subnets"):
+        matrix = matrices[name]
+        network = _undirected(matrix)
+        sizes = [len(component) for component in nx.connected_components(network)]
+        rows.append(
+            {
+                "subnet": name,
+                "strength": strengths[name],
+                "users": len(network),
+                "edges": matrix.nnz,
+                "reciprocity": (matrix * matrix.T).nnz / max(matrix.nnz, 1),
+                "components": len(sizes),
+                "largest": max(sizes, default=0),
+                "clustering": nx.approximation.average_clustering(network, CLUSTERING_TRIALS, seed=0) if sizes else 0.0,
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def subnet_overlap(graph: HeteroGraph, relations: Relations | Chosen | None = None) -> pd.DataFrame:
+    """For each pair of subnets of ``social``, the directed edges that are in both, and their Jaccard share."""
+    rows = []
+    for (first, a), (second, b) in combinations(_subnets(graph, relations)[1].items(), 2):
+        shared = (a * b).nnz
+        rows.append((first, second, shared, shared / max(a.nnz + b.nnz - shared, 1)))
+    return pd.DataFrame(rows, columns=["subnet", "other", "shared", "jaccard"])
+
+
+def communities(
+    graph: HeteroGraph, relation: str = "social", relations: Relations | Chosen | None = None, seed: int = 0
+) -> pd.DataFrame:
+    """The Louvain ``community`` of each node that a relation touches, numbered from 1 by falling size.
+
+    Within a community, the nodes with the most ``links`` come first.
+    """
+    built = Relations.of(graph, relations)[relation]
+    if built.source.label != built.target.label:
+        raise HetgraphError(f"{relation} joins two node types, so it has no communities.")
+    network = _undirected(built.matrix)
+    with progress("Finding communities"):
+        groups = sorted(
+            nx.community.louvain_communities(network, seed=seed), key=lambda group: (-len(group), min(group))
+        )
+    found = [(number, -network.degree[row], row) for number, group in enumerate(groups, 1) for row in group]
+    numbers, links, rows = np.array(sorted(found), np.int64).reshape(-1, 3).T
+    return pd.DataFrame(
+        {"id": built.source.id_of(rows), "name": built.source.name_of(rows), "community": numbers, "links": -links}
+    )
+
+
+def _subnets(
+    graph: HeteroGraph, relations: Relations | Chosen | None
+) -> tuple[dict[str, float], dict[str, sparse.csr_array]]:
+    known = Relations.of(graph, relations)
+    social = known.recipe("social")
+    assert isinstance(social, Social)
+    known.key(social)
+    return social.strengths(graph), social.matrices(known)
+
+
+def _undirected(matrix: sparse.csr_array) -> nx.Graph:
+    """The nodes that have an edge, each pair joined by the sum of its two weights."""
+    pairs = sparse.triu(matrix + matrix.T, 1)
+    network = nx.Graph()
+    network.add_weighted_edges_from(zip(pairs.row.tolist(), pairs.col.tolist(), pairs.data.tolist(), strict=True))
+    return network

@@ -1,0 +1,99 @@
+"""Exports: sparse matrices and tables for other tools, from which a model can also be trained."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy import sparse
+
+from hetgraph.base.csv import write_csv
+from hetgraph.base.errors import HetgraphError, unknown
+from hetgraph.base.files import read_table, reading, write_table
+from hetgraph.base.folders import MANIFEST, file_name, locate, read_folder, write_folder
+from hetgraph.base.progress import note
+from hetgraph.graph import HeteroGraph
+from hetgraph.graph.schema import RATED
+from hetgraph.graph.tables import from_tables, to_tables
+from hetgraph.relations.catalog import Chosen, Relations, make_recipe
+
+FORMATS = ("npz", "graphml")
+
+
+def export(
+    graph: HeteroGraph, folder: str | Path, relations: Relations | Chosen | None = None, format: str = "npz"
+) -> list[str]:
+    """Write the graph and its relations in a folder, replacing an earlier export there. Returns the files' names.
+
+    ``graphml`` adds ``graph.graphml`` to the matrices and tables.
+    """
+    if format not in FORMATS:
+        raise unknown("export format", format, FORMATS)
+    known = Relations.of(graph, relations)
+    header, tables = to_tables(graph)
+    names = [f"nodes.{file_name(label, '')}" for label in graph.nodes] + [
+        f"edges.{file_name(name, '')}" for name in graph.edges
+    ]
+    header["files"] = {table: f"{name}.parquet" for table, name in zip(tables, names, strict=True)}
+    files: dict[str, Callable[[BinaryIO], object]] = {}
+    if RATED in graph.edges:
+        files["ratings.npz"] = _matrix_writer(graph.matrix(RATED, weighted=True))
+    entries = {}
+    for name in known.recipes:
+        relation = known[name]
+        if (file := file_name(name, ".npz")) in files:
+            raise HetgraphError(f"A relation called {name!r} cannot be exported beside the ratings. Rename it.")
+        ends = {"rows": relation.source.label, "columns": relation.target.label}
+        entries[name] = {"file": file, **ends, "recipe": relation.recipe.to_json(), "key": relation.key}
+        files[file] = _matrix_writer(relation.matrix)
+        if relation.origins:
+            entries[name]["origins"] = file_name(name, ".origins.parquet")
+            files[entries[name]["origins"]] = partial(write_table, table=pa.table(dict(relation.origins)))
+    for label, nodes in graph.nodes.items():
+        shown = {"id": nodes.ids.to_pandas(), "name": nodes.name_of(np.arange(len(nodes)))}
+        frame = pd.DataFrame({key: column for key, column in shown.items() if key in nodes.table.column_names})
+        files[file_name(label, ".csv")] = partial(write_csv, frame=frame)
+    files |= {header["files"][name]: partial(write_table, table=table) for name, table in tables.items()}
+    if format == "graphml":
+        from hetgraph.relations.graphml import write_graphml
+
+        files["graph.graphml"] = partial(write_graphml, relations=known)
+    write_folder(Path(folder), "export", {"graph": header, "relations": entries}, files)
+    return [*files, MANIFEST]
+
+
+def read_export(folder: str | Path) -> Relations:
+    """The relations of an export, with its graph as ``.graph``."""
+    folder = Path(folder)
+    header = read_folder(folder, "export")
+
+    def table(name: str) -> pa.Table:
+        return read_table(locate(folder, header, name))
+
+    def shelved(key: str) -> Any:
+        entry = next((entry for entry in header["relations"].values() if entry["key"] == key), None)
+        if entry is None:
+            return None
+        with reading(path := locate(folder, header, entry["file"])):
+            (matrix := sparse.load_npz(path)).check_format()
+            origins = table(entry["origins"]) if "origins" in entry else pa.table({})
+            return matrix, {name: origins[name].to_numpy() for name in origins.column_names}
+
+    with reading(folder / MANIFEST):
+        for name in header["files"]:
+            locate(folder, header, name)
+        graph = from_tables(header["graph"], {name: table(file) for name, file in header["graph"]["files"].items()})
+        recipes = {}
+        for name, entry in header["relations"].items():
+            try:
+                recipes[name] = make_recipe(**entry["recipe"], stored=True)
+            except HetgraphError as error:
+                note(f"Leaving out the relation {name}. {error}")
+    return Relations(graph, recipes, shelf=shelved)
+
+
+def _matrix_writer(matrix: sparse.csr_array) -> Callable[[BinaryIO], object]:
+    return partial(sparse.save_npz, matrix=matrix, compressed=False)

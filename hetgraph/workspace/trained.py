@@ -1,0 +1,41 @@
+"""The models of a workspace."""
+
+from hetgraph.base.errors import HetgraphError, listing
+from hetgraph.base.progress import note
+from hetgraph.graph import HeteroGraph
+from hetgraph.models.base import Model, load_model, make_model
+from hetgraph.models.registry import DEFAULTS
+from hetgraph.workspace.session import Session
+
+
+def default_model(graph: HeteroGraph) -> str:
+    """The model that is trained on this graph when none is named."""
+    return DEFAULTS["ranking" if graph.implicit else "rating"]
+
+
+def keep_model(step: Session, model: Model) -> None:
+    """Store a fitted model under its name, as the newest."""
+    model.save(path := step.store.new_file("model", "npz"))
+    step.manifest.models.pop(model.name, None)
+    step.manifest.models[model.name] = {"file": path.name, "fingerprint": model.graph.fingerprint()}
+
+
+def stored_model(step: Session, name: str | None, task: str) -> tuple[Model, HeteroGraph]:
+    """A trained model and the present graph. Without a name: the task's default if trained, or else the newest."""
+    trained = step.manifest.models
+    if name is None:
+        if not trained:
+            raise HetgraphError(f"No model has been trained in the workspace {step.store.folder}. Run: hetgraph train")
+        name = DEFAULTS[task] if DEFAULTS[task] in trained else list(trained)[-1]
+        note(f"Using the model {name}.")
+    elif name not in trained or ":" in name:
+        name = make_model(name).name  # Refuses an unknown name, and imports a class of the user's own.
+    if name not in trained:
+        others = f" Trained so far: {listing(trained)}." if trained else ""
+        raise HetgraphError(f"{name} has not been trained. Run: hetgraph train {name}{others and '.'}{others}")
+    model = load_model(step.store.path(trained[name]["file"]))
+    if not (step.manifest.graph or step.manifest.neo4j):  # Trained from an export.
+        return model, model.graph
+    if step.graph.fingerprint() != trained[name]["fingerprint"]:
+        note(f"The model {name} is stale: the graph has changed since it was trained. Run: hetgraph train {name}")
+    return model, step.graph

@@ -1,0 +1,256 @@
+"""`Workspace`: each command of the command line as a method."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from hetgraph.base.errors import HetgraphError
+from hetgraph.graph import HeteroGraph
+from hetgraph.models.base import Model, make_model
+from hetgraph.readers import Sources
+from hetgraph.relations.base import Recipe, Relation
+from hetgraph.relations.similar import similar
+from hetgraph.workspace import building, exports, loading
+from hetgraph.workspace.session import Session, session
+from hetgraph.workspace.store import Store
+from hetgraph.workspace.trained import default_model, keep_model, stored_model
+
+if TYPE_CHECKING:
+    from hetgraph.evaluation.tuning import Tuning
+    from hetgraph.models.explanation import Explanation
+    from hetgraph.workspace.job import Outcome
+
+
+class Workspace:
+    """A folder with a graph (or the address of one in Neo4j), its relations and its models.
+
+    Every method sees the folder as it is at the call, and one that fails leaves it as it was.
+    """
+
+    def __init__(self, folder: str | Path = "hetgraph-workspace") -> None:
+        self.folder = Path(folder)
+        self.store = Store(self.folder)
+
+    def __repr__(self) -> str:
+        return f"Workspace({str(self.folder)!r})"
+
+    def load(
+        self,
+        source: str | Path | HeteroGraph | None = None,
+        *,
+        replace: bool = False,
+        neo4j: str | None = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Add a dataset, tables (the `options` of `read`) or a graph, and return the counts.
+
+        `replace` starts afresh. `neo4j`, a URI or "local", moves the graph to that server from now on.
+        """
+        if isinstance(source, HeteroGraph) or (source is None and neo4j and not options):
+            if options:
+                raise HetgraphError("A graph is loaded as it is, without the options for files.")
+            return loading.load(self.store, source, replace, neo4j)
+        return loading.load(self.store, Sources(source=source and str(source), **options), replace, neo4j)
+
+    def connect(self, address: str, mapping: dict[str, Any] | str | Path, *, replace: bool = False) -> dict[str, Any]:
+        """Attach a graph that is already in Neo4j. It is only ever changed by a call with ``write=True``."""
+        return loading.connect(self.store, address, mapping if isinstance(mapping, dict) else Path(mapping), replace)
+
+    def graph(self) -> HeteroGraph:
+        """The present graph."""
+        with session(self.store) as step:
+            return step.graph
+
+    def info(self, subnets: bool = False, communities: bool = False) -> dict[str, Any]:
+        """Counts, the schema, and which relations and models there are; on request, the shape of ``social``."""
+        with session(self.store) as step:
+            graph, relations, manifest = step.graph, step.relations(), step.manifest
+            found = {**loading.facts(graph), "neo4j": manifest.neo4j, "relations": {}, "models": {}}
+            for name, entry in manifest.relations.items():
+                stale = name not in relations.recipes or relations.key(relations.recipes[name]) != entry["key"]
+                found["relations"][name] = {
+                    "stale": stale,
+                    **{key: entry[key] for key in ("edges", "description", "recipe")},
+                }
+            for name, entry in manifest.models.items():
+                found["models"][name] = {"stale": entry["fingerprint"] != graph.fingerprint()}
+            if subnets:
+                from hetgraph.relations import analysis
+
+                found["subnets"] = analysis.subnet_statistics(graph, relations).to_dict("records")
+                found["overlap"] = analysis.subnet_overlap(graph, relations).to_dict("records")
+            if communities:
+                from hetgraph.relations import analysis
+
+                names = analysis.communities(graph, relations=relations).groupby("community")["name"]
+                found["communities"] = [
+                    {"community": number, "users": len(group), "most_linked": group.tolist()[:5]}
+                    for number, group in names
+                ]
+            return found
+
+    def build_relations(
+        self,
+        *names: str | Recipe,
+        metapath: str | None = None,
+        name: str | None = None,
+        engine: str = "sparse",
+        write: bool = False,
+        write_top: int | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> pd.DataFrame:
+        """Build and store relations: those named, a `metapath`, or else all that suit the data or were built before.
+
+        If the graph is in Neo4j they are written back, each node's best `write_top`; to a connected graph only with
+        `write`. `settings`, such as ``top_k``, go to each recipe that has them.
+        """
+        with self._changing() as step:
+            return building.build_relations(step, names, metapath, name, settings, engine, write, write_top)
+
+    def drop_relations(self, *names: str, write: bool = False) -> None:
+        """Forget built relations, so that models and exports no longer use them."""
+        with self._changing() as step:
+            building.drop_relations(step, names, write)
+
+    def relation(self, name: str) -> Relation:
+        """A relation on the present graph."""
+        with session(self.store) as step:
+            return step.relations([name])[name]
+
+    def similar(self, node: Any, metapath: str | None = None, **options: Any) -> pd.DataFrame:
+        """See `hetgraph.similar`."""
+        with session(self.store) as step:
+            relations = step.relations([options["relation"]]) if options.get("relation") else None
+            return similar(step.graph, node, metapath, relations=relations, **options)
+
+    def export(self, folder: str | Path, format: str = "npz") -> list[str]:
+        """See `hetgraph.export`."""
+        with session(self.store) as step:
+            return exports.export(step.graph, folder, step.relations(), format)
+
+    def train(
+        self,
+        model: str | Model | None = None,
+        *,
+        settings: Mapping[str, Any] | None = None,
+        seed: int = 0,
+        relations: Iterable[str] | None = None,
+        tuned: bool = False,
+        export: str | Path | None = None,
+    ) -> Model:
+        """Fit a model and store it: on the graph and the built or the named `relations`, or on an `export` alone.
+
+        `tuned` starts from the settings that `tune` found.
+        """
+        with session(self.store) as step:
+            known = exports.read_export(export) if export else step.relations(relations)
+            if export and relations is not None:
+                known.pick(relations)
+            chosen = make_model(model or default_model(known.graph), seed, settings)
+            if tuned:
+                if chosen.name not in step.manifest.tuned:
+                    raise HetgraphError(f"{chosen.name} has not been tuned. Run: hetgraph tune {chosen.name}")
+                chosen = make_model(chosen, seed, {**step.manifest.tuned[chosen.name], **(settings or {})})
+            chosen.fit(known.graph, known)
+        with session(self.store, write=True) as step:
+            keep_model(step, chosen)
+        return chosen
+
+    def model(self, name: str | None = None) -> Model:
+        """A trained model."""
+        with session(self.store) as step:
+            return stored_model(step, name, "rating")[0]
+
+    def predict(self, users: Any, items: Any, model: str | None = None) -> pd.DataFrame:
+        """See `Model.predict_frame`."""
+        return self.model(model).predict_frame(users, items)
+
+    def recommend(
+        self, users: Any = None, k: int = 10, *, model: str | None = None, write: bool = False, **options: Any
+    ) -> pd.DataFrame:
+        """See `Model.recommend`. `write` also stores the lists in Neo4j, in place of those users' earlier ones."""
+        with self._changing() if write else session(self.store) as step:
+            database = step.needed_database("--write") if write else None
+            fitted, graph = stored_model(step, model, "ranking")
+            frame = fitted.recommend(users, k, graph=graph, **options)
+            if database:
+                database.write_recommendations(frame, fitted.name, users)
+            return frame
+
+    def explain(self, user: Any, item: Any, model: str | None = None) -> "Explanation":
+        """See `Model.explain`."""
+        with session(self.store) as step:
+            return stored_model(step, model, "ranking")[0].explain(user, item)
+
+    def evaluate(
+        self,
+        models: Sequence[str | Model] = (),
+        *,
+        settings: Mapping[str, Any] | None = None,
+        relations: Iterable[str] | None = None,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """See `hetgraph.evaluate`. Each of the `settings` goes to the models that have it."""
+        from hetgraph.evaluation.experiment import evaluate
+
+        with session(self.store) as step:
+            names = [models] if isinstance(models, str | Model) else models or [default_model(step.graph)]
+            chosen = _with_settings(names, options.get("seed", 0), settings or {})
+            return evaluate(chosen, step.graph, relations=step.relations(relations), **options)
+
+    def tune(
+        self,
+        model: str | Model | None = None,
+        *,
+        settings: Mapping[str, Any] | None = None,
+        relations: Iterable[str] | None = None,
+        seed: int = 0,
+        **options: Any,
+    ) -> "Tuning":
+        """See `hetgraph.tune`. What it finds is kept for ``train(tuned=True)``."""
+        from hetgraph.evaluation.tuning import tune
+
+        with session(self.store) as step:
+            chosen = make_model(model or default_model(step.graph), seed, settings)
+            found = tune(chosen, step.graph, relations=step.relations(relations), seed=seed, **options)
+        with self.store.change() as manifest:
+            manifest.tuned[chosen.name] = found.model.settings.model_dump(mode="json")
+        return found
+
+    def run(self, source: str | Path | HeteroGraph | None = None, **options: Any) -> "Outcome":
+        """The whole job: load, build relations, export, evaluate, train, recommend and write the report.
+
+        It takes all that `load` takes, and ``model``, ``settings``, ``seed`` and ``k``.
+        """
+        from hetgraph.workspace.job import run
+
+        return run(self, source, **options)
+
+    def clean_neo4j(self) -> Any:
+        """Delete from Neo4j what this workspace wrote there, and nothing else."""
+        with self._changing() as step:
+            return step.needed_database("Cleaning").clean()
+
+    @contextmanager
+    def _changing(self) -> Iterator[Session]:
+        """A step that changes a workspace which must already have a graph."""
+        if not ((manifest := self.store.manifest()).graph or manifest.neo4j):
+            self.store.read_graph(None)
+        with session(self.store, write=True) as step:
+            yield step
+
+
+def _with_settings(models: Sequence[str | Model], seed: int, settings: Mapping[str, Any]) -> list[Model]:
+    plain = [make_model(model, seed) for model in models]
+
+    def takes(model: Model, key: str) -> bool:
+        return key in model.settings_class.model_fields or (key == "preset" and settings[key] in model.presets)
+
+    homeless = {key for key in settings if not any(takes(model, key) for model in plain)}
+    shares = [
+        {key: value for key, value in settings.items() if takes(model, key) or key in homeless} for model in plain
+    ]
+    return [make_model(model, seed, share) for model, share in zip(models, shares, strict=True)]
