@@ -1,0 +1,2 @@
+// Drop an index that a load made
+DROP INDEX <<index>> IF EXISTS

@@ -1,0 +1,3 @@
+// What each workspace has written
+MATCH (entry:_Hetgraph)
+RETURN properties(entry)

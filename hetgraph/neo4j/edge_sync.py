@@ -1,0 +1,101 @@
+"""Makes a workspace's edges of one type equal to a table, writing only what differs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from neo4j import Transaction
+
+from hetgraph.neo4j import changes
+from hetgraph.neo4j.changes import Change, assignments, differs, moved, parameters
+from hetgraph.neo4j.layout import EdgeLayout
+from hetgraph.neo4j.ledger import DERIVED, Ledger
+from hetgraph.neo4j.quoting import name
+from hetgraph.neo4j.scan import Columns, scan_edges
+from hetgraph.neo4j.templates import template
+
+
+@dataclass(frozen=True)
+class OwnEdges:
+    """The edges of a type that carry a workspace's stamp.
+
+    Tables of them have the internal ids ``source`` and ``target``, and for each property its key after a dot.
+    """
+
+    ledger: Ledger
+    type: str
+    stamp: str
+    """The property that holds the stamp."""
+    properties: Mapping[str, type]
+    """All that the workspace may have set. Any other property is someone else's."""
+
+    def find(self, sources: np.ndarray, extra: Columns | None = None, values: bool = True) -> pd.DataFrame:
+        """Those that start at `sources`, with their own id as ``edge``."""
+        columns: dict[str, tuple[str, type]] = {"edge": ("id(r)", int), **(extra or {})}
+        for key, kind in self.properties.items() if values else ():
+            columns[f".{key}"] = (f"toFloatOrNull(r.{name(key)})" if kind is float else f"r.{name(key)}"), kind
+        condition = f"r.{self.stamp} = {self.ledger.stamp}"
+        return scan_edges(self.ledger.connection, EdgeLayout(self.type, "", ""), sources, condition, columns)
+
+    def plan(self, found: pd.DataFrame, wanted: pd.DataFrame, prune: bool = True) -> "Plan":
+        """What turns `found` into `wanted`. Edges that are not wanted go only if `prune`."""
+        keys = [key for key in self.properties if f".{key}" in wanted]
+        if found.empty or wanted.empty:
+            return Plan(self, keys, wanted, found[:0], found if prune else found[:0])
+        identity = ["source", "target", *([".item"] if ".item" in wanted else [])]
+        candidates = found[identity].assign(at=np.arange(len(found))).drop_duplicates(identity)
+        at = wanted[identity].merge(candidates, how="left", on=identity)["at"].fillna(-1).to_numpy(np.int64)
+        new, old = wanted[at >= 0], found.iloc[at[at >= 0]]
+        unwanted = np.full(len(found), prune)
+        unwanted[at[at >= 0]] = False
+        keys = list(self.properties)
+        absent = {f".{key}": np.nan for key in keys if f".{key}" not in wanted}
+        new = new.assign(**absent, edge=old["edge"].to_numpy())
+        return Plan(self, keys, wanted[at < 0].assign(**absent), new[differs(new, old, keys)], found[unwanted])
+
+    def removal(self, sources: np.ndarray) -> "Plan":
+        """What deletes all that start at `sources`."""
+        found = self.find(sources, values=False)
+        return self.plan(found, found[:0])
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Edges to create, update and delete."""
+
+    edges: OwnEdges
+    keys: list[str]
+    create: pd.DataFrame
+    update: pd.DataFrame
+    delete: pd.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.create) + len(self.update) + len(self.delete)
+
+    def apply(self, change: Change) -> int:
+        """Write it, with all changes at one source node in the same batch. Returns how many edges were released."""
+        tables = [table.sort_values("source", kind="stable") for table in (self.create, self.update, self.delete)]
+        sources = [table["source"].to_numpy() for table in tables]
+        starts = np.unique(np.sort(np.concatenate(sources))[:: changes.BATCH])
+        bounds = [[*np.searchsorted(column, starts), len(column)] for column in sources]
+        batches = [
+            [table.iloc[cuts[at] : cuts[at + 1]] for table, cuts in zip(tables, bounds, strict=True)]
+            for at in range(len(starts))
+        ]
+        return sum(change.each(self._write, batches, f"Writing {self.edges.type}"))
+
+    def _write(self, transaction: Transaction, batch: list[pd.DataFrame]) -> int:
+        edges, (create, update, delete) = self.edges, batch
+        slots = {"type": name(edges.type), "stamp": edges.stamp, "properties": assignments(self.keys, edges.stamp)}
+        for path, rows, ids in ("create", create, ["source", "target"]), ("update", update, ["edge"]):
+            if len(rows):
+                values = parameters(rows, self.keys) | {column: rows[column].tolist() for column in ids}
+                result = transaction.run(template(f"store/{path}_edges", **slots), values, stamp=edges.ledger.stamp)
+                if result.value()[0] != len(rows):
+                    raise moved()
+        if delete.empty:
+            return 0
+        keys = [*edges.properties, edges.stamp]
+        values = {"edge": delete["edge"].tolist(), "keys": keys, "emptied": {**dict.fromkeys(keys), DERIVED: 0}}
+        return transaction.run(template("store/delete_edges", **slots), values, stamp=edges.ledger.stamp).value()[0]

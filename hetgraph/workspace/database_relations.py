@@ -1,0 +1,50 @@
+"""Relations on their way into Neo4j: which edges are stored, and how a recipe is computed there."""
+
+import numpy as np
+import pandas as pd
+
+from hetgraph.base.progress import note
+from hetgraph.engines.cypher import CypherEngine
+from hetgraph.numeric.matrices import degrees, entry_rows
+from hetgraph.relations.base import PathRecipe, Relation
+from hetgraph.relations.catalog import Relations
+from hetgraph.relations.social import Social, subnet_edge_type
+
+WHOLE = 2_000_000
+"""The most edges of one relation that are stored unless the user asks for more."""
+FEWER = 10
+"""The neighbours that are stored for each node of a larger relation, if that many fit."""
+
+
+def relation_table(relation: Relation, neighbours: int | None) -> pd.DataFrame:
+    """The edges to store: rows as ``source`` and ``target``, ``score``, and for a composite its ``subnets``."""
+    matrix = relation.matrix
+    if neighbours is None and matrix.nnz > WHOLE:
+        sizes = {k: int(np.minimum(degrees(matrix), k).sum()) for k in range(1, FEWER + 1)}
+        neighbours = max((k for k, size in sizes.items() if size <= WHOLE), default=1)
+        note(
+            f"Neo4j gets each node's best {neighbours} of {relation.name}: {sizes[neighbours]:,} of its {matrix.nnz:,} "
+            "edges (--write-top changes that). Exports and models use them all."
+        )
+    rows, entries = entry_rows(matrix), np.arange(matrix.nnz)
+    if neighbours is not None:
+        entries = np.sort(np.lexsort((-matrix.data, rows))[entries - matrix.indptr[rows] < neighbours])
+    table = pd.DataFrame({"source": rows[entries], "target": matrix.indices[entries], "score": matrix.data[entries]})
+    if relation.origins:
+        table["subnets"] = pd.Series(relation.subnets(entries) if len(entries) else [], dtype=object)
+    return table
+
+
+def computed_in_neo4j(relations: Relations, name: str) -> Relation:
+    """A relation of `relations`, whose engine is the Cypher engine."""
+    graph, engine, recipe = relations.graph, relations.engine, relations.recipe(name)
+    assert isinstance(engine, CypherEngine)
+    if isinstance(recipe, Social):
+        key, strengths, subnets = relations.key(recipe), recipe.strengths(graph), recipe.matrices(relations)
+        parts = [(strengths[part], subnet_edge_type(part, graph) or subnets[part]) for part in subnets]
+        matrix = engine.composite(parts, recipe.top_k)
+        shelf = {key: (matrix, recipe.origins(relations, matrix))}
+        return Relations(graph, relations.recipes, engine, shelf.get)[name]
+    if not (isinstance(recipe, PathRecipe) and recipe.query(graph)):
+        note(f"{name} is more than a meta-path and a score. Neo4j computes only those of its parts that are.")
+    return relations[name]
