@@ -17,7 +17,7 @@ from hetgraph.graph.schema import HAS_TAG, ITEM, TAGGED, weight_name
 from hetgraph.neo4j.changes import Change, carry_out
 from hetgraph.neo4j.derived import drop_derived, removal
 from hetgraph.neo4j.edge_sync import OwnEdges
-from hetgraph.neo4j.layout import NodeLayout
+from hetgraph.neo4j.layout import Layout, NodeLayout
 from hetgraph.neo4j.ledger import DATA, GRAPH, Entry, Ledger
 from hetgraph.neo4j.node_sync import check_nodes, delete_nodes, own_nodes, write_nodes
 from hetgraph.neo4j.quoting import name

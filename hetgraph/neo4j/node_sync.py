@@ -71,7 +71,7 @@ def delete_nodes(change: Change, label: str, found: pd.DataFrame, keys: Sequence
 
 
 def check_nodes(change: Change, place: NodeLayout, nodes: Nodes, internal: np.ndarray, rows: np.ndarray) -> None:
-    """Raise unless the internal ids of `rows` still name the same nodes: Neo4j gives those of deleted ones to others."""
+    """Raise unless the internal ids of `rows` still name the same nodes: Neo4j reuses those of deleted ones."""
     query = template("store/read_nodes", label=name(place.label), columns=f"collect(n.{name(place.key)})")
 
     def check(transaction: Transaction) -> None:
