@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace as copy
 from typing import Any
 
@@ -29,8 +29,13 @@ from hetgraph.neo4j.templates import template
 _NOTHING: dict[str, Any] = {"nodes": {}, "edges": {}, "sources": [], "unshared": []}
 
 
-def load(ledger: Ledger, graph: HeteroGraph, replace: bool = False) -> None:
-    """Add a graph to the workspace's, or replace that along with its relations and recommendations."""
+def load(
+    ledger: Ledger, graph: HeteroGraph, replace: bool = False, check: Callable[[HeteroGraph], None] | None = None
+) -> None:
+    """Add a graph to the workspace's, or replace that along with its relations and recommendations.
+
+    `check` is shown the graph that is added to, and may refuse.
+    """
     entries = ledger.entries()
     entry, job = entries.pop(GRAPH, None), f"{graph.fingerprint()} {replace}"
     _check_graph(graph, [] if replace else entries)
@@ -43,6 +48,8 @@ def load(ledger: Ledger, graph: HeteroGraph, replace: bool = False) -> None:
         old = read_entry(ledger, entry) if entry else None
     result = graph
     if old and not replace:
+        if check:
+            check(old.graph)
         result = updated(old.graph, graph)
     elif not old and ledger.has_neighbours():
         note("Another workspace has a graph in this database. This one gets nodes of its own beside it.")

@@ -1,5 +1,6 @@
 """`Database`: a workspace's graph in Neo4j, whether loaded there or attached with a mapping."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -89,14 +90,18 @@ class Database:
         with quiet():
             return reading.read_entry(self._ledger, entry).graph if entry else None
 
-    def load(self, graph: HeteroGraph, replace: bool = False) -> None:
-        """Add to the graph and update it, or `replace` it along with its relations and recommendations."""
+    def load(
+        self, graph: HeteroGraph, replace: bool = False, check: Callable[[HeteroGraph], None] | None = None
+    ) -> HeteroGraph:
+        """Add to the graph, which `check` may refuse, or `replace` it and all that was derived. Returns the result."""
         if self.connected:
             raise HetgraphError("This workspace is attached to a graph that it only reads.")
         if self._server:
             self._server.start()
         self._snapshot = None
-        loading.load(self._ledger, graph, replace)
+        first = GRAPH not in self._ledger.entries()
+        loading.load(self._ledger, graph, replace, check)
+        return graph if first else self.read()
 
     def engine(self, graph: HeteroGraph) -> CypherEngine:
         """The engine that computes inside Neo4j, on the graph or on a part of it, such as a training fold."""
