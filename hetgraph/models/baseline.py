@@ -9,12 +9,9 @@ from pydantic import Field
 from hetgraph.base.settings import Settings
 from hetgraph.graph import HeteroGraph
 from hetgraph.models.biased import BiasedFactorModel
-from hetgraph.numeric.matrices import entry_rows
+from hetgraph.numeric.biases import fit_biases
 from hetgraph.relations.catalog import Relations
 from hetgraph.relations.ratings import rating_matrix
-
-_FIRST_GUESS = 5.0
-_TINY = 1e-12
 
 
 class BaselineSettings(Settings):
@@ -23,6 +20,7 @@ class BaselineSettings(Settings):
     epochs: int = Field(15, ge=1, description="Rounds of solving for the item biases and then the user biases.")
     user_shrinkage: float | None = Field(None, ge=0, description="L2 penalty on a user's bias. By default, estimated.")
     item_shrinkage: float | None = Field(None, ge=0, description="L2 penalty on an item's bias. By default, estimated.")
+    intercept: bool = Field(True, description="Fit the mean along with the biases, or else take that of the ratings.")
 
 
 class Baseline(BiasedFactorModel):
@@ -33,30 +31,13 @@ class Baseline(BiasedFactorModel):
 
     settings_class = BaselineSettings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "paper": {"epochs": 1, "user_shrinkage": 10, "item_shrinkage": 25}
+        "paper": {"epochs": 1, "user_shrinkage": 10, "item_shrinkage": 25, "intercept": False}
     }
     search: ClassVar[Mapping[str, list[Any]]] = {"user_shrinkage": [2, 5, 15], "item_shrinkage": [2, 5, 15]}
 
     def learn(self, graph: HeteroGraph, relations: Relations) -> None:
-        ratings = rating_matrix(graph)
-        nodes = entry_rows(ratings).astype(np.intp), ratings.indices.astype(np.intp)
-        counts = [np.bincount(rows, minlength=size) for rows, size in zip(nodes, ratings.shape, strict=True)]
         given = self.settings.user_shrinkage, self.settings.item_shrinkage
-        penalties = [_FIRST_GUESS if penalty is None else penalty for penalty in given]
-        biases, freedom, curve = [np.zeros(size) for size in ratings.shape], [0.0, 0.0], []
-        errors = ratings.data - (mean := float(ratings.data.mean()))
-        for _ in range(self.settings.epochs):
-            for side in 1, 0:
-                precision = np.maximum(counts[side] + penalties[side], _TINY)
-                solved = (np.bincount(nodes[side], errors, len(precision)) + counts[side] * biases[side]) / precision
-                errors -= (solved - biases[side])[nodes[side]]
-                biases[side], freedom[side] = solved, float((counts[side] / precision).sum())
-            squares = float(np.square(errors).sum())
-            noise = squares / max(len(errors) - sum(freedom), 1)
-            for side in 0, 1:
-                if given[side] is None:
-                    estimate = noise * freedom[side] / max(np.square(biases[side]).sum(), _TINY)
-                    penalties[side] = float(np.clip(estimate, 0.1, 1000))
-            curve.append((squares / len(errors)) ** 0.5)
-        self.keep(biases[0], biases[1], np.empty((len(biases[0]), 0)), np.empty((len(biases[1]), 0)))
-        self.facts = {"mean": mean, "shrinkage": penalties, "curve": {"training RMSE": curve}}
+        fit = fit_biases(rating_matrix(graph), given, self.settings.epochs, self.settings.intercept)
+        users, items = fit.biases
+        self.keep(users, items, np.empty((len(users), 0)), np.empty((len(items), 0)))
+        self.facts = {"mean": fit.mean, "shrinkages": fit.shrinkages, "curve": {"training RMSE": fit.curve}}

@@ -23,7 +23,7 @@ class SVDppSettings(Settings):
     regularization: float = Field(0.02, ge=0, description="L2 penalty on all that a rating touches, at each rating.")
     shrinkage: float = Field(10.0, ge=0, description="L2 penalty on each user's and item's vector, charged once.")
     implicit_shrinkage: float = Field(10.0, ge=0, description="L2 penalty on each implicit vector y, charged once.")
-    bias_shrinkage: float = Field(3.0, ge=0, description="L2 penalty on each bias, charged once.")
+    bias_shrinkage: float | None = Field(None, ge=0, description="L2 penalty on each bias. By default, estimated.")
     spread: float = Field(0.05, gt=0, le=1, description="The standard deviation of the starting vectors.")
 
 

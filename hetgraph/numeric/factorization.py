@@ -4,7 +4,8 @@ All vectors are rows of one table, so two matrices share a factor by naming the 
 
     ½ Σ_terms Σ_entries weight · (target - g(offset + gain · x))²  +  ½ Σ_rows (penalty · |v|² + bias_penalty · b²)
 
-with ``x = v_left · v_right``, plus both biases in a term that has them, and g the logistic function.
+with g the logistic function and ``x = v_left · v_right``. A term with biases adds to x those of both rows, and that of
+the table's last row, which no entry may name.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,12 @@ import numpy as np
 
 from hetgraph.numeric.compiled import kernel
 from hetgraph.numeric.lanes import load, store, total
-from hetgraph.numeric.vectors import lanes_of, shrink
+from hetgraph.numeric.vectors import lanes_of, prefetch, shrink
+
+RUN = 256
+"""Entries between steps of the common bias, and between turns of edges and non-edges."""
+_AHEAD = 12
+"""How many entries early a row is fetched."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,10 @@ class Term:
         left, right = (rows.astype(np.int32, copy=False)[order] for rows in (self.left, self.right))
         target, weight = (values.astype(np.float32)[order] for values in (self.target, self.weight))
         return replace(self, left=left, right=right, target=target, weight=weight)
+
+    def degrees(self, rows: int) -> np.ndarray:
+        """The number of entries at each row of the table."""
+        return np.bincount(self.left, minlength=rows) + np.bincount(self.right, minlength=rows)
 
     def load(self, rows: int) -> np.ndarray:
         """The total weight of the entries at each row of the table."""
@@ -92,25 +102,28 @@ def _visit(
     width: tuple[int, ...],
 ) -> float:
     """Step on each entry and then, unless `shift` is -1, on the non-edge to the right row that many entries on."""
-    one, squares, count = np.float32(1), 0.0, len(left)
-    for start in range(0, count, 256):
+    one, squares, count, common = np.float32(1), 0.0, len(left), biases[-1]
+    for start in range(0, count, RUN):
+        stop, drift = min(start + RUN, count), np.float32(0)
         for edges in range(1, -1 if shift >= 0 else 0, -1):
-            for entry in range(start, min(start + 256, count)):
+            for entry in range(start, stop):
                 partner = entry if edges else entry + shift - count * (entry + shift >= count)
+                prefetch(vectors, left[min(entry + _AHEAD, count - 1)], width)
+                prefetch(vectors, right[min(partner + _AHEAD, count - 1)], width)
                 a, b = np.uint32(left[entry]), np.uint32(right[partner])
                 if a == b:
                     continue
-                first, second = load(vectors, a, width), load(vectors, b, width)
-                product = total(first * second)
-                if biased:
-                    product += biases[a] + biases[b]
+                first, second, own, other = load(vectors, a, width), load(vectors, b, width), biases[a], biases[b]
+                product = total(first * second) + (common + own + other) * np.float32(biased)
                 fitted = one / (one + np.exp(-offset - gain * product))
                 error = target[entry] * np.float32(edges) - fitted
                 pull = weight[entry] * gain * error * fitted * (one - fitted)
                 store(vectors, a, first + step[a] * pull * second)
                 store(vectors, b, second + step[b] * pull * first)
-                if biased:
-                    biases[a] += step[a] * pull
-                    biases[b] += step[b] * pull
+                biases[a] = own + step[a] * pull * np.float32(biased)
+                biases[b] = other + step[b] * pull * np.float32(biased)
+                drift += pull
                 squares += error * error
+        common += step[-1] * drift * np.float32(biased)
+    biases[-1] = common
     return squares

@@ -12,10 +12,11 @@ from scipy import sparse
 
 from hetgraph.base.errors import HetgraphError
 from hetgraph.base.progress import track
+from hetgraph.numeric.biases import BiasFit, fit_biases
 from hetgraph.numeric.compiled import kernel
 from hetgraph.numeric.lanes import filled, load, store, total
 from hetgraph.numeric.matrices import degrees, entry_rows, with_data
-from hetgraph.numeric.vectors import lanes_of, random_vectors, shrink
+from hetgraph.numeric.vectors import lanes_of, prefetch, random_vectors, shrink
 
 
 @dataclass(frozen=True)
@@ -42,23 +43,28 @@ def fit_svdpp(
     regularization: float,
     shrinkage: float = 0.0,
     implicit_shrinkage: float = 0.0,
-    bias_shrinkage: float = 0.0,
+    bias_shrinkage: float | None = 0.0,
     spread: float = 0.05,
     seed: int = 0,
 ) -> SVDppFit:
     """Fit the stored entries of a user-by-item matrix, in units of their standard deviation.
 
     `regularization` is charged at every rating, as published. The shrinkages are charged once for each vector or bias,
-    and so bear hardest on nodes with few ratings. The learning rate is multiplied by `decay` after each epoch.
+    and so bear hardest on nodes with few ratings. With a `bias_shrinkage` of None, the mean, the starting biases and
+    their penalties come from `fit_biases`. The learning rate is multiplied by `decay` after each epoch.
     """
     random = np.random.default_rng(seed)
-    mean, unit = float(ratings.data.mean()), float(ratings.data.std()) or 1.0
+    if bias_shrinkage is None:
+        first = fit_biases(ratings, (None, None))
+    else:
+        first = BiasFit(float(ratings.data.mean()), [*map(np.zeros, ratings.shape)], [bias_shrinkage] * 2, [])
+    mean, unit = first.mean, float(ratings.data.std()) or 1.0
     order = np.argsort(entry_rows(ratings) + random.random(ratings.nnz))
     columns, values = ratings.indices[order].astype(np.uint32), ((ratings.data[order] - mean) / unit).astype(np.float32)
     counts = degrees(ratings), np.bincount(ratings.indices, minlength=ratings.shape[1])
     users, items = (random_vectors(count > 0, rank, spread, random) for count in counts)
     implicit = random_vectors(counts[1] > 0, rank, 0.0, random)
-    user_biases, item_biases = (np.zeros(len(count), np.float32) for count in counts)
+    user_biases, item_biases = ((biases / unit).astype(np.float32) for biases in first.biases)
     indptr, raters, curve = ratings.indptr.astype(np.int64), np.flatnonzero(counts[0]), []
     for epoch in track(range(epochs), "Epochs"):
         rate = learning_rate * decay**epoch
@@ -69,8 +75,8 @@ def fit_svdpp(
             raise HetgraphError(f"SVD++ diverged at a learning_rate of {learning_rate:g}. Lower it.")
         for vectors, penalty in (users, shrinkage), (items, shrinkage), (implicit, implicit_shrinkage):
             shrink(vectors, np.full(len(vectors), rate * penalty, np.float32))
-        user_biases /= 1 + rate * bias_shrinkage
-        item_biases /= 1 + rate * bias_shrinkage
+        user_biases /= 1 + rate * first.shrinkages[0]
+        item_biases /= 1 + rate * first.shrinkages[1]
         curve.append(unit * (squares / ratings.nnz) ** 0.5)
     users += with_data(ratings, np.repeat(np.maximum(counts[0], 1) ** -0.5, counts[0]).astype(np.float32)) @ implicit
     return SVDppFit(mean, unit * user_biases, unit * item_biases, unit * users[:, :rank], items[:, :rank], curve)
@@ -97,6 +103,7 @@ def _epoch(
         start, stop = indptr[user], indptr[user + 1]
         share, before = np.float32(1 / np.sqrt(stop - start)), filled(0, width)
         for entry in range(start, stop):
+            prefetch(items, columns[entry], width)
             before += load(implicit, columns[entry], width) * share
         own, after, bias, left = load(users, user, width), before, user_biases[user], 1.0
         for entry in range(start, stop):

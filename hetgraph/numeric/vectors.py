@@ -1,6 +1,12 @@
 """Tables of latent vectors, laid out for the gradient kernels."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from hetgraph.numeric.compiled import kernel
 from hetgraph.numeric.lanes import aligned_zeros
@@ -23,6 +29,23 @@ def random_vectors(used: np.ndarray, rank: int, spread: float, random: np.random
 def lanes_of(vectors: np.ndarray) -> tuple[int, ...]:
     """The `width` by which a kernel loads these rows."""
     return (0,) * vectors.shape[1]
+
+
+@intrinsic
+def prefetch(typing: Any, vectors: Any, row: Any, width: Any) -> Any:
+    """In a kernel, ask for a row to be brought into the cache while other work goes on."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(vectors)(context, builder, values[0]).data
+        index, flag = context.cast(builder, values[1], row, types.intp), ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+        fetch = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        for column in range(0, width.count, _LANES):
+            line = builder.gep(data, [builder.add(builder.mul(index, index.type(width.count)), index.type(column))])
+            for_writing, every_level, as_data = flag(1), flag(3), flag(1)
+            builder.call(fetch, [builder.bitcast(line, cgutils.voidptr_t), for_writing, every_level, as_data])
+
+    return types.void(vectors, row, width), build
 
 
 @kernel

@@ -1,0 +1,66 @@
+"""IC-US-PMF: ratings, item correlation and user similarity, factorized together."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from hetgraph.base.errors import HetgraphError
+from hetgraph.base.progress import note
+from hetgraph.graph.schema import ITEM, USER
+from hetgraph.models.joint import PUBLISHED, JointModel, RelationSettings
+from hetgraph.numeric.joint import Block, Side
+from hetgraph.numeric.matrices import normalised
+from hetgraph.relations.catalog import Relations
+
+
+class ICUSPMFSettings(RelationSettings):
+    """The settings of `ICUSPMF`."""
+
+    lambda_s: float = Field(0.5, ge=0, le=1e6, description="λS: the weight of user similarity. 0 switches it off.")
+    lambda_c: float = Field(0.5, ge=0, le=1e6, description="λC: the weight of item correlation. 0 switches it off.")
+    alpha: float | None = Field(
+        None, ge=0, le=1, description="α: rules against diffusion in item-correlation. By default, that relation's."
+    )
+    beta: float | None = Field(
+        None, ge=0, le=1, description="β: correlation against PathSim in user-similarity. By default, that relation's."
+    )
+    as_printed: bool = Field(
+        False, description="Build both relations as the paper does, and keep rows that sum to 1, not a largest of 1."
+    )
+
+
+class ICUSPMF(JointModel):
+    """PMF with ``g(U_u · Z_v)`` fitted to ``user-similarity`` and ``g(V_i · V_j)`` to ``item-correlation``."""
+
+    settings_class = ICUSPMFSettings
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "paper": PUBLISHED
+        | {"epochs": 100, "learning_rate": 0.01, "regularization": 0.1}
+        | {"contrast": False, "as_printed": True, "lambda_s": 0.3, "lambda_c": 0.3}
+    }
+    search: ClassVar[Mapping[str, list[Any]]] = {"lambda_s": [0, 0.3, 1], "lambda_c": [0, 0.3, 1, 3]}
+
+    def sides(self, relations: Relations) -> list[Side]:
+        settings, sides = self.settings, []
+        if settings.lambda_s and not relations.suits("user-similarity"):
+            note(f"No item has a tag, so {self.name} does without user-similarity.")
+        elif settings.lambda_s:
+            changes = {"tags": None, "exact": True} if settings.as_printed else {}
+            changes |= {} if settings.beta is None else {"beta": settings.beta}
+            sides.append(self._side(relations, "user-similarity", changes, USER, settings.lambda_s))
+        if settings.lambda_c:
+            changes = {"as_printed": True} if settings.as_printed else {}
+            changes |= {} if settings.alpha is None else {"alpha": settings.alpha}
+            sides.append(self._side(relations, "item-correlation", changes, ITEM, settings.lambda_c))
+        return sides
+
+    def _side(self, relations: Relations, name: str, changes: Mapping[str, Any], label: str, weight: float) -> Side:
+        recipe = relations.recipe(name).replace(**changes)
+        if recipe.ends(relations.graph) != (label, label):
+            raise HetgraphError(f"{self.name} needs {name} to join {label} to {label}.")
+        matrix = relations.build(recipe, name).matrix
+        matrix = matrix if self.settings.as_printed else normalised(matrix, np.inf)
+        blocks: tuple[Block, Block] = ("users", "context") if label == USER else ("items", "items")
+        return Side(*blocks, matrix, weight, "contrast" if self.settings.contrast else "targets")
