@@ -1,5 +1,7 @@
-"""Files and named datasets to a graph."""
+"""Files, DataFrames and named datasets to a graph."""
 
-from hetgraph.readers.sources import read
+from hetgraph.readers.datasets import DATASETS
+from hetgraph.readers.options import Sources
+from hetgraph.readers.sources import Loaded, from_frames, read, read_ids, read_pairs, read_sources
 
-__all__ = ["read"]
+__all__ = ["DATASETS", "Loaded", "Sources", "from_frames", "read", "read_ids", "read_pairs", "read_sources"]
