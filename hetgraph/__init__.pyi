@@ -29,6 +29,9 @@ from .models.sorec import SoRec as SoRec
 from .models.svdpp import SVDpp as SVDpp
 from .models.tag_markov import TagMarkov as TagMarkov
 from .models.trustmf import TrustMF as TrustMF
+from .neo4j.server import LocalServer as LocalServer
+from .neo4j.subgraph import from_py2neo as from_py2neo
+from .neo4j.subgraph import to_py2neo as to_py2neo
 from .numeric.cluster import cluster as cluster
 from .numeric.parallel import threads as threads
 from .readers import from_frames as from_frames

@@ -19,6 +19,7 @@ from filelock import FileLock
 from hetgraph.base.errors import HetgraphError
 from hetgraph.base.files import atomic, read_header, reading, write_header
 from hetgraph.base.progress import progress
+from hetgraph.neo4j.browser import browser_settings
 from hetgraph.neo4j.server_jars import browser_site, server_jars
 from hetgraph.neo4j.server_java import environment, find_java, run
 from hetgraph.neo4j.server_setup import HOST, MARK, Setup, free_ports
@@ -211,7 +212,8 @@ class LocalServer:
             (self.home / name).mkdir(exist_ok=True)
         (self.home / ".gitignore").write_text("*\n")
         (self.home / "run" / "neo4j.pid").unlink(missing_ok=True)
-        lines = [f"{name}={value}\n" for name, value in (setup.settings() | self._settings).items()]
+        settings = setup.settings() | browser_settings() | self._settings
+        lines = [f"{name}={value}\n" for name, value in settings.items()]
         with atomic(self.home / "conf" / "neo4j.conf") as file:
             file.write("".join(["# hetgraph writes this file anew at every start.\n", *lines]).encode())
         for jar in (self.home / "plugins").glob("fetched-*.jar"):

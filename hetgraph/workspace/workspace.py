@@ -21,6 +21,8 @@ from hetgraph.workspace.trained import default_model, keep_model, stored_model
 if TYPE_CHECKING:
     from hetgraph.evaluation.tuning import Tuning
     from hetgraph.models.explanation import Explanation
+    from hetgraph.neo4j.library import Query
+    from hetgraph.neo4j.server import LocalServer
     from hetgraph.workspace.job import Outcome
 
 
@@ -228,6 +230,37 @@ class Workspace:
         from hetgraph.workspace.job import run
 
         return run(self, source, **options)
+
+    def server(self, **options: Any) -> "LocalServer":
+        """The workspace's own Neo4j server, running or not. The `options` are those of `LocalServer`."""
+        from hetgraph.workspace.exploring import local_server
+
+        return local_server(self.folder, **options)
+
+    def cypher(
+        self,
+        query: "str | Path | Query",
+        parameters: Mapping[str, Any] | None = None,
+        *,
+        write: bool = False,
+        neo4j: str | None = None,
+    ) -> pd.DataFrame:
+        """The rows of Cypher text, a ``.cypher`` file or a query of the library by name. Only `write` allows changes.
+
+        `neo4j`, a URI or "local", names another server than the workspace's.
+        """
+        from hetgraph.workspace.exploring import cypher
+
+        return cypher(self.store, query, parameters, write, neo4j)
+
+    def browse(self, *, neo4j: str | None = None, page: str | None = None, show: bool = True) -> dict[str, Any]:
+        """Open Neo4j Browser, and return its ``url`` and where the password, favourites and style are.
+
+        The local server is started if need be. `page` is where another server has Browser, if not on port 7474.
+        """
+        from hetgraph.workspace.exploring import browse
+
+        return browse(self.store, neo4j, page, show)
 
     def clean_neo4j(self) -> Any:
         """Delete from Neo4j what this workspace wrote there, and nothing else."""
