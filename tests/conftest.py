@@ -27,3 +27,20 @@ def sample():
     from hetgraph.readers import read
 
     return read("sample")
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Run a command in this process, in an empty folder, and check its exit code."""
+    from typer.testing import CliRunner
+
+    from hetgraph.cli.app import app
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, code=0):
+        result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result
+
+    return run

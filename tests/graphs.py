@@ -3,6 +3,7 @@
 import numpy as np
 
 from hetgraph.graph import GraphBuilder, Hop, MetaPath
+from hetgraph.graph.schema import ENDS
 
 
 def random_graph(seed, users=9, items=11, tags=4, density=0.25, implicit=False):
@@ -39,3 +40,12 @@ def random_path(graph, seed, symmetric):
         onward = [hop for hop in choices if not hops or hop.start == hops[-1].end]
         hops.append(onward[random.integers(len(onward))])
     return MetaPath((*hops, *(hop.reversed() for hop in hops[::-1] if symmetric)))
+
+
+def edge_graph(implicit=False, **edges):
+    """A graph from lists of (source, target) or (source, target, weight), by standard edge type."""
+    builder = GraphBuilder(implicit=implicit)
+    for name, rows in edges.items():
+        sources, targets, weights = zip(*((*row, 1)[:3] for row in rows), strict=True)
+        builder.add_edges(name, *ENDS[name], sources, targets, weight=weights)
+    return builder.build()

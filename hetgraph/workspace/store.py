@@ -82,6 +82,8 @@ class Store:
                 self.commit(manifest)
             finally:
                 used = self.manifest().files()
+                for path in self.folder.glob(f".{MANIFEST}.*.draft"):
+                    path.unlink()
                 for path in self.folder.glob("data/*"):
                     if _OURS.fullmatch(path.name) and path.name not in used:
                         with suppress(OSError):  # Windows keeps a file that a reader has open.
