@@ -59,7 +59,8 @@ class Columns:
                     f"Cannot tell which column of {table.name} holds the {role}. It has {_described(table)}. "
                     f"Name it with --columns {role}=NAME, or by its number."
                 )
-        return Rows(table, {role: place for role, place in places.items() if place is not None})
+        found = {role: place for role, place in places.items() if place is not None}
+        return Rows(table, found, tuple(places.keys() - found.keys()))
 
     def check_used(self) -> None:
         """Refuse an entry of ``--columns`` that fitted no table."""
@@ -98,23 +99,13 @@ class Columns:
         """Take off the header and what stands above it. Without a header, the columns' names are empty."""
         top = table.top(200)
         given = {squeezed(choice.column) for role in kind.roles for choice in self._for(role, kind)}
-        known = {title for title in given if not title.isdecimal()}.union(*(role.titles for role in kind.roles)) - {""}
-        if sum(cell in ("user1", "user2") for row in top for cell in row) > 2:  # Ids, since they recur.
-            known -= {"user1", "user2"}
-        scores = [len({squeezed(cell) for cell in row} & known) for row in top[:_TITLE_ROWS]]
-        usual = min(2, int(np.median([sum(map(bool, row)) for row in top or [[]]])))
-        start = next((at for at, row in enumerate(top) if sum(map(bool, row)) >= usual or _has_number(row)), 0)
-        if max(scores, default=0) >= 2:
-            start, headed = int(np.argmax(scores)), True
-        else:
-            headed = bool(top) and not _has_number(top[start])
-            headed = headed and (any(scores[start : start + 1]) or _has_number_column(top[start + 1 :]))
+        start, headed = _find_header(top, kind, {title for title in given if title and not title.isdecimal()})
         if start:
             note(f"Skipped what stands above {table.unit} {table.lines[start]} of {table.name}.")
         header = top[start] if headed else [""] * len(table.columns)
         table = table.take(slice(start + headed, None))
         if headed:
-            table = _without_repeats_of(header, table)
+            table = _without_total(_without_repeats_of(header, table), header)
         elif top and not _has_number(top[start]):
             note(
                 f"{table.name} seems to have no header, so its first row is data: {listing(filter(None, top[start]))}."
@@ -122,6 +113,25 @@ class Columns:
         used = [at for at, column in enumerate(table.columns) if header[at] or column.null_count < len(column)]
         width = max(used, default=-1) + 1
         return replace(table, columns=table.columns[:width], header=header[:width])
+
+
+def _find_header(top: list[list[str]], kind: Kind, given: set[str]) -> tuple[int, bool]:
+    """The row at which the table starts, and whether that is a header. `given` are the names in ``--columns``."""
+    if not top:
+        return 0, False
+    known = given.union(*(role.titles for role in kind.roles))
+    if sum(cell in ("user1", "user2") for row in top for cell in row) > 2:  # Ids, since they recur.
+        known -= {"user1", "user2"}
+    names = [[squeezed(cell) for cell in row] for row in top[:_TITLE_ROWS]]
+    scores = [0 if at and _has_number(top[at]) else len(known.intersection(row)) for at, row in enumerate(names)]
+    if max(scores) >= 2:
+        return int(np.argmax(scores)), True
+    usual = min(2, int(np.median([sum(map(bool, row)) for row in top])))
+    start = next(at for at, row in enumerate(top) if sum(map(bool, row)) >= usual or _has_number(row))
+    first = [squeezed(cell) for cell in top[start]]
+    # One usual name may be chance, as in a row about a product called "Book". Words above numbers are a header.
+    named = first[0] in known or any(name in given or (name in known and name.endswith("id")) for name in first)
+    return start, not _has_number(top[start]) and (named or (usual > 1 and _has_number_column(top[start + 1 :])))
 
 
 def _has_number(row: list[str]) -> bool:
@@ -139,6 +149,15 @@ def _without_repeats_of(header: list[str], table: Table) -> Table:
         if title and same.any():
             same &= pc.equal(pc.utf8_ltrim(column, "\ufeff"), title).fill_null(False).to_numpy(zero_copy_only=False)
     return table.take(~same) if same.any() else table
+
+
+def _without_total(table: Table, header: list[str]) -> Table:
+    last = table.take(slice(-1, None)).top(1)
+    cells = [cell for title, cell in zip(header, last[0], strict=True) if title] if last else []
+    if "" in cells and squeezed(cells[0]) in ("total", "totals", "grandtotal", "sum"):
+        note(f"Skipped the totals in {table.unit} {table.lines[-1]:,} of {table.name}.")
+        return table.take(slice(-1))
+    return table
 
 
 def _described(table: Table) -> str:

@@ -104,7 +104,7 @@ def _download(url: str, path: Path, limit_gb: float) -> None:
         from_network = type(error).__module__.startswith("requests")
         reason = f"HTTP {status}" if status else "the connection failed" if from_network else error.strerror or error
         raise HetgraphError(
-            f"Cannot download {url}: {reason}. Fetch it another way and put it in {path.parent}, or load it by its path."
+            f"Cannot download {url}: {reason}. Put a copy in {path.parent}, or load one by its path."
         ) from error
 
 

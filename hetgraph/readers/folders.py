@@ -35,12 +35,13 @@ _STEMS = {
     "items movies products books": OWN_TABLES["items"],
     "users customers": (USER,),
 }
-# Datasets whose files have names that anyone's might have are known by their numbers of ratings and of rated items.
+# Datasets whose files have names that anyone's might have, by: ratings, rated items, whether they are implicit.
 _BY_SIZE = {
-    (35_494, 2_071): "filmtrust",
-    (100_836, 9_724): "ml-latest-small",
-    (100_000, 1_682): "ml-100k",
-    (1_000_209, 3_706): "ml-1m-pairs",
+    (35_494, 2_071, False): "filmtrust",
+    (100_836, 9_724, False): "ml-latest-small",
+    (100_000, 1_682, False): "ml-100k",
+    (1_000_209, 3_706, False): "ml-1m",
+    (1_000_209, 3_706, True): "ml-1m-pairs",
 }
 
 
@@ -57,10 +58,12 @@ def read_source(source: str, loader: Loader) -> HeteroGraph:
         paths = fetch(name, limit) if name else [path]
         files = Layout([file for each in paths for file in stack.enter_context(opened(each, limit))], loader)
         reader = next((reader for marks, reader in LAYOUTS if all(map(files.find, marks))), None)
-        found = reader(files) if reader else _own_tables(source, list(files.files), loader)
+        found = reader(files) if reader else None
+        if not reader:
+            _own_tables(source, list(files.files), loader)
     graph = loader.builder.build()
     if not found and (rated := graph.edges.get(RATED)):
-        found = _BY_SIZE.get((len(rated), int(np.count_nonzero(np.bincount(rated.columns)))))
+        found = _BY_SIZE.get((len(rated), int(np.count_nonzero(np.bincount(rated.columns))), graph.implicit))
     return replace(graph, dataset=name or found)
 
 
@@ -77,7 +80,7 @@ def _own_tables(source: str, files: list[File], loader: Loader) -> None:
         chosen = [(OWN_TABLES["ratings"], (tables or files)[0])]
     if not chosen:
         raise HetgraphError(
-            f"{source} has no layout that hetgraph knows. It holds {listing(file.name for file in files) or 'no files'}. "
+            f"{source} has no known layout. It holds {listing(file.name for file in files) or 'no files'}. "
             "Name the tables with --ratings, --trust, --tags, --item-tags and --items."
         )
     for names, file in chosen:

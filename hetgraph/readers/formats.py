@@ -14,7 +14,7 @@ from hetgraph.base.progress import note
 from hetgraph.readers.files import File, check_size
 from hetgraph.readers.options import Sources
 from hetgraph.readers.roles import squeezed
-from hetgraph.readers.table import Table, as_text, from_frame, plain, tidy
+from hetgraph.readers.table import Table, as_text, from_frame, tidy
 from hetgraph.readers.text import SEPARATORS, decode, parse, sniff
 
 PARQUET = (".parquet", ".pq")
@@ -24,7 +24,7 @@ SUFFIXES = (*PARQUET, *SHEETS, *JSON, ".csv", ".tsv", ".txt", ".dat")
 
 
 def read_file(file: File, options: Sources, sheet: str = "", separators: tuple[str, ...] = SEPARATORS) -> Table:
-    """The cells of a file. Of a workbook, the sheet called `sheet`, or else the first that has cells."""
+    """The cells of a file. Of a workbook, the sheet called `sheet`, or else the largest."""
     content, suffix = file.read(options.max_unpacked_gb), Path(file.name).suffix
     if not content:
         raise HetgraphError(f"{file.path} is empty.")
@@ -45,12 +45,12 @@ def _sheet(name: str, content: bytes, wanted: str, limit_gb: float) -> Table:
 
     if zipfile.is_zipfile(BytesIO(content)):
         check_size(name, sum(member.file_size for member in zipfile.ZipFile(BytesIO(content)).infolist()), limit_gb)
-    book = CalamineWorkbook.from_filelike(BytesIO(content))
-    for title in sorted(book.sheet_names, key=lambda title: squeezed(title) != squeezed(wanted)):
-        if rows := book.get_sheet_by_name(title).to_python(skip_empty_area=False):
-            break
-    if len(book.sheet_names) > 1:
-        note(f"Read the sheet {title!r} of {name}. A sheet called {wanted!r} comes first.")
+    book = CalamineWorkbook.from_filelike(BytesIO(content), load_merged_cells=False)
+    named = [title for title in book.sheet_names if squeezed(title) == squeezed(wanted)]
+    sheet = max(map(book.get_sheet_by_name, named or book.sheet_names), key=lambda sheet: sheet.height * sheet.width)
+    if len(book.sheet_names) > 1 and not named:
+        note(f"Read {sheet.name!r}, the largest sheet of {name}. To read another, call it {wanted!r}.")
+    rows = sheet.to_python(skip_empty_area=False)
     # A spreadsheet keeps 15 digits of a number.
     columns = [tidy(as_text(cells, exact_below=1e15)) for cells in zip(*rows, strict=True)]
     return Table(name, columns, np.arange(len(rows)) + 1, unit="row").without_empty_rows()
@@ -75,5 +75,5 @@ def _json(name: str, text: str) -> Table:
         if not isinstance(record, dict):
             raise HetgraphError(f"{name}, {unit} {number:,}: not a JSON object.")
     header = list(dict.fromkeys(key for record in records.values() for key in record))
-    columns = [plain(as_text(record.get(key) for record in records.values())) for key in header]
+    columns = [tidy(as_text(record.get(key) for record in records.values())) for key in header]
     return Table(name, columns, np.array(list(records), np.int64), header, unit)

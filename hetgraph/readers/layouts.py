@@ -49,7 +49,7 @@ class Layout:
     def rows(self, patterns: str, columns: str, separator: str = "\t") -> list[Rows]:
         """The rows of a file, in a list that is empty if there is no such file.
 
-        `columns` names them in order: a role, a property, or ``-`` for none. ``time`` may be day, month, year and so on.
+        `columns` names them in order: a role, a property, or ``-`` for none. ``time`` may span day, month, year, ...
         """
         if not (file := self.find(patterns)):
             return []

@@ -19,14 +19,23 @@ _PREFIXES = {USER: r"(?i)^(u|usr|user|cust|customer)[-_ ]?\d|@", ITEM: r"(?i)^(i
 def check_overlap(mentions: Sequence[Mention], earlier: Sequence[HeteroGraph]) -> None:
     """Compare each table's users and items with those of the tables before it and of the `earlier` graphs."""
     known = {label: [graph.nodes[label].ids for graph in earlier if label in graph.nodes] for label in (USER, ITEM)}
-    for place, (name, columns) in enumerate(mentions):
-        ids = {label: columns[label] for label in known if label in columns and len(columns[label])}
+    for name, columns in mentions:
+        ids = {label: pc.unique(columns[label]) for label in known if label in columns and len(columns[label])}
         if len(ids) == 2 and all(matching(ids[a][:100], _PREFIXES[b]).all() for a, b in ((USER, ITEM), (ITEM, USER))):
             note(f"The user and item columns of {name} look swapped: its first user is {ids[USER][0].as_py()!r}.")
-        elif any(known.values()):
-            _compare(name, {label: pc.unique(column) for label, column in ids.items()}, known)
-        for label in ids if place + 1 < len(mentions) else ():
-            known[label].append(pc.unique(ids[label]))
+        else:
+            _compare(name, ids, known)
+        for label, distinct in ids.items():
+            _check_spelling(name, label, distinct)
+            known[label].append(distinct)
+
+
+def _check_spelling(name: str, label: str, distinct: pa.Array) -> None:
+    if pc.ascii_is_decimal(distinct).false_count:
+        folded = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(distinct, "NFKD")), ". ").to_pandas()
+        if len(repeats := folded[folded.duplicated()]):
+            first, second = distinct.to_pandas()[folded == repeats.iloc[0]][:2]
+            note(f"{name} has nearly equal {label.lower()} ids, like {first!r} and {second!r}. They stay apart.")
 
 
 def _compare(name: str, ids: dict[str, pa.Array], known: dict[str, list[pa.Array]]) -> None:

@@ -13,6 +13,10 @@ def squeezed(title: str) -> str:
     return re.sub(r"[\W_]", "", title.casefold())
 
 
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
 def _ids(words: str, names: bool = True) -> tuple[str, ...]:
     forms = ("{}id", "id{}", "{}", "{}ids", "{}no", "{}number", "{}code", "{}key", "{}s", "{}name")
     return tuple(form.format(word) for form in forms[: None if names else -1] for word in words.split())
@@ -23,71 +27,18 @@ _ITEMS = (
     "item movie product book artist business film song track article anime game video sku asin isbn iid "
     "album bookmark recipe restaurant venue place hotel course show app content parentasin"
 )
-COUNTS = tuple(
-    [
-        "count",
-        "counts",
-        "plays",
-        "playcount",
-        "listencount",
-        "listens",
-        "clicks",
-        "views",
-        "visits",
-        "purchases",
-        "quantity",
-        "qty",
-    ]
-)
+COUNTS = _words("count counts plays playcount listencount listens clicks views visits purchases quantity qty")
 FRIENDS = _ids("friend")
-_RATINGS = (
-    *[
-        "rating",
-        "ratings",
-        "stars",
-        "star",
-        "starrating",
-        "userrating",
-        "myrating",
-        "bookrating",
-        "ratingvalue",
-        "reviewscore",
-        "score",
-    ],
-    *["overall", "rate", "grade", "vote", "liked", "like", "preference"],
-    *COUNTS,
-    *["weight", "value", "label"],
+_RATINGS = _words(
+    "rating ratings stars star starrating userrating myrating bookrating ratingvalue reviewscore score "
+    f"overall rate grade vote liked like preference {' '.join(COUNTS)} weight value label"
 )
-_TIMES = tuple(
-    [
-        "timestamp",
-        "time",
-        "datetime",
-        "date",
-        "ts",
-        "ratedat",
-        "createdat",
-        "created",
-        "unixreviewtime",
-        "unixtime",
-        "epoch",
-        "reviewtime",
-        "reviewdate",
-        "ratingdate",
-        "daterated",
-        "eventtime",
-        "updatedat",
-        "orderdate",
-        "purchasedate",
-        "timestampms",
-        "when",
-        "since",
-    ]
+_TIMES = _words(
+    "timestamp time datetime date ts ratedat createdat created unixreviewtime unixtime epoch reviewtime reviewdate "
+    "ratingdate daterated eventtime updatedat orderdate purchasedate timestampms when since"
 )
 _TAGS = (*_ids("tag genre keyword category topic label"), "categories", "class", "tagvalue")
-_WEIGHTS = tuple(
-    ["weight", "tagweight", "trust", "trustvalue", "value", "strength", "score", "sign", "rating", "count", "relevance"]
-)
+_WEIGHTS = _words("weight tagweight trust trustvalue value strength score sign rating count relevance")
 _SOURCES = (*_ids("source src from truster trustor follower fromuser sourceuser fromnode start"), "user1", "usera")
 _TARGETS = (
     *_ids("target dst to trustee trusted trusteduser followee followed following touser targetuser tonode end"),

@@ -1,7 +1,7 @@
 """Reads the cells of a table as ids, numbers and times, and refuses or skips the rows where that fails."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,8 @@ class Rows:
     table: Table
     places: dict[str, int]
     """The column of each role."""
+    left_out: tuple[str, ...] = ()
+    """The roles that the user wants no column for."""
 
     def __contains__(self, role: str) -> bool:
         return role in self.places
@@ -44,12 +46,12 @@ class Rows:
 
     def take(self, chosen: np.ndarray) -> "Rows":
         """The rows that a mask chooses."""
-        return self if chosen.all() else Rows(self.table.take(chosen), self.places)
+        return self if chosen.all() else replace(self, table=self.table.take(chosen))
 
     def read(
         self, options: Sources, check: Callable[[np.ndarray], Faults] | None = None, loose: tuple[str, ...] = ()
     ) -> tuple["Rows", dict[str, Any]]:
-        """The good rows, and their values by role. `check` judges the ratings; roles in `loose` are left as they are."""
+        """The good rows, and their values by role. `check` judges the ratings; roles in `loose` are not read."""
         values: dict[str, Any] = {}
         faults: list[tuple[np.ndarray, str | None, str]] = [(self._too_long(), None, "more fields than the header has")]
         for role in (role for role in self.places if role not in loose):

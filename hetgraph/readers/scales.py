@@ -75,7 +75,7 @@ def _look_like_counts(values: np.ndarray) -> bool:
 
 def _check_no_rating_is_missed(rows: Rows, options: Sources) -> None:
     name = rows.table.name
-    for title, column in rows.others().items():
+    for title, column in rows.others().items() if "rating" not in rows.left_out else ():
         is_id = squeezed(title).endswith(("id", "index", "unnamed0"))
         if not is_id and np.isfinite(read_numbers(column[:100])[0]).mean() > 0.5:
             raise HetgraphError(

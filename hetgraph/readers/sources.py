@@ -90,6 +90,8 @@ def from_frames(
     frames += [(type_names(label, 1), label, frame) for label, frame in (nodes or {}).items()]
     if not frames:
         raise HetgraphError("from_frames needs at least one DataFrame, such as ratings=.")
+    if "source" in options:
+        raise HetgraphError("from_frames takes no source. Use read for a dataset or a file.")
     sources = Sources(**options)
     loader = Loader(sources, Columns(sources.columns))
     graph = _load(loader, ((names, from_frame(f"the {name} frame", frame)) for names, name, frame in frames)).graph

@@ -79,15 +79,15 @@ def plain(column: Any) -> pa.Array:
 
 
 def tidy(column: pa.Array) -> pa.Array:
-    """Text that people typed, without blanks around it and with each accent spelled one way."""
+    """Text that people typed, without blanks around it, and with each accent and space spelled one way."""
     column = pc.utf8_trim_whitespace(column)
     if pc.string_is_ascii(column).false_count:
-        column = pa.array(column.to_pandas().str.normalize("NFC"), pa.large_string())
+        column = pa.array(column.to_pandas().str.normalize("NFC").str.replace("\xa0", " "), pa.large_string())
     return plain(column)
 
 
 def as_text(cells: Any, exact_below: float = 2**53) -> pa.Array:
-    """Python values of any kind as text. A float too large to be exact keeps its exponent, so it is refused as an id."""
+    """Python values as text. A float too large to be exact keeps its exponent, so it is refused as an id."""
 
     def text(cell: Any) -> str | None:
         if isinstance(cell, str):
@@ -95,7 +95,7 @@ def as_text(cells: Any, exact_below: float = 2**53) -> pa.Array:
         if isinstance(cell, list | tuple | set | np.ndarray):
             return "|".join(filter(None, map(text, cell)))
         if isinstance(cell, float | np.floating) and float(cell).is_integer():
-            return str(int(cell)) if abs(cell) < exact_below else f"{cell:.16E}"
+            return str(int(cell)) if abs(float(cell)) < exact_below else f"{cell:.12E}"
         return None if pd.isna(cell) else str(cell)
 
     return pa.array([text(cell) for cell in cells], pa.large_string())

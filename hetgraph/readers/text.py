@@ -15,7 +15,7 @@ from hetgraph.readers.table import Table, plain, tidy
 
 SEPARATORS = ("::", "\t", ";", ",", "|", " ")
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _COLONS = "\x1f"  # Stands in for "::", since parsers take one character.
 _SAMPLE_LINES = 60
 
@@ -45,7 +45,8 @@ def sniff(name: str, text: str, separators: tuple[str, ...] = SEPARATORS) -> str
     """The separator, or a tab if there is one column only."""
     import clevercsv
 
-    lines = [line.strip(" ") for line in _sample(text) if line.strip() and not line.startswith(("# ", "% ", "```"))]
+    lines = re.sub(r'(?<![^\s,;|])"(?:[^"]|"")*+"(?![^\s,;|])', "quoted", "\n".join(_sample(text))).split("\n")
+    lines = [line.strip(" ") for line in lines if line.strip() and not line.startswith(("# ", "% ", "```"))]
     sample = "\n".join(line[:2000] for line in lines).replace("::", _COLONS)
     candidates = [separator.replace("::", _COLONS) for separator in separators]
     if not any(candidate in sample for candidate in candidates):

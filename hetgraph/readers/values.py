@@ -1,5 +1,7 @@
 """Columns of cells to ids, numbers, lists of tags and properties."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -27,10 +29,26 @@ def read_ids(column: pa.Array) -> tuple[pa.Array, Faults]:
     ids = column.cast(pa.large_string())
     if not is_text(column) or not pc.ascii_is_alnum(ids).false_count:
         return ids, []
-    lost = matching(ids, r"^(\d(\.\d+|,\d+)?[Ee]\+[1-9]\d|\d{17,}\.0)$")
-    if (matching(ids, r"^-?(0|[1-9]\d*)(\.0)?$") | lost | ~filled(ids)).all():
-        ids = pc.replace_substring(ids, ".0", "")
-    return ids, [(lost, _LOST)]
+    codes = pc.dictionary_encode(ids, null_encoding="encode")
+    distinct, at = codes.dictionary, codes.indices.to_numpy()
+    errors = matching(distinct, r"^#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)$")
+    floats = matching(distinct, r"^\d([.,]\d+)?[Ee]\+\d\d$")
+    if (matching(distinct, r"^-?(0|[1-9]\d*)(\.0)?$") | floats | errors | ~filled(distinct)).all():
+        floats = floats | matching(distinct, r"\.0$")
+    lost = np.zeros(len(distinct), bool)
+    if floats.any():
+        whole = pa.array(map(_whole, distinct.filter(floats).to_pylist()), pa.large_string())
+        lost[floats] = ~filled(whole)
+        ids = pc.replace_with_mask(distinct, pa.array(floats), whole).take(at)
+    return ids, [(lost[at], _LOST), (errors[at], "is a spreadsheet's error")]
+
+
+def _whole(text: str) -> str | None:
+    """The whole number that a float was, as in NumPy's ``1.20e+01`` and R's ``1e+05``. None if digits are gone."""
+    number = Decimal(text.replace(",", "."))
+    _, digits, exponent = number.as_tuple()
+    complete = int(exponent) <= 0 or (len(digits) <= 2 and number < 10**11)
+    return str(int(number)) if complete and number == int(number) and abs(number) < 2**53 else None
 
 
 def read_numbers(column: pa.Array) -> tuple[np.ndarray, Faults]:
@@ -45,6 +63,9 @@ def read_numbers(column: pa.Array) -> tuple[np.ndarray, Faults]:
         grouped = matching(distinct, r"^-?[1-9]\d{0,2}[,.]\d{3}$")
         comma = matching(distinct, ",")
         unclear = grouped & (~comma if (comma & ~grouped).any() else comma)
+        # Nor would a program that writes the decimal 1.500 write 2 beside it.
+        if (grouped | matching(distinct, r"^-?\d+$")).all() and not grouped.all():
+            unclear |= grouped & matching(distinct, "0$")
         faults.append((unclear[at], "could have a decimal sign or a thousands separator; write it without the latter"))
     elif pa.types.is_temporal(column.type):
         numbers = np.full(len(column), np.nan)
@@ -83,7 +104,10 @@ def split_tags(column: pa.Array, title: str, bars: bool = True) -> tuple[np.ndar
 def read_property(column: pa.Array) -> pa.Array:
     """Text as numbers if all of it is, and no digit or leading zero would be lost."""
     if is_text(column):
-        for pattern, kind in (r"(0|-?[1-9]\d{0,17})", pa.int64()), (r"-?(0|[1-9]\d{0,14})(\.\d+)?", pa.float64()):
+        for pattern, kind in (
+            (r"(0|-?[1-9]\d{0,17})", pa.int64()),
+            (r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d\d)?", pa.float64()),
+        ):
             if matching(column, f"^{pattern}$").sum() == len(column) - column.null_count:
                 return column.cast(kind)
     return column
