@@ -129,15 +129,24 @@ def total(typing: Any, row: Any) -> Any:
     return types.float32(row), build
 
 
+def _lanewise(function: str, row: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        shape, name = ir.FunctionType(values[0].type, [values[0].type]), f"llvm.{function}.v{row.count}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), values)
+
+    return row(row), build
+
+
 @intrinsic
 def root(typing: Any, row: Any) -> Any:
     """The square root of each lane."""
+    return _lanewise("sqrt", row)
 
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        shape = ir.FunctionType(values[0].type, [values[0].type])
-        return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.sqrt.v{row.count}f32"), values)
 
-    return row(row), build
+@intrinsic
+def magnitude(typing: Any, row: Any) -> Any:
+    """The absolute value of each lane."""
+    return _lanewise("fabs", row)
 
 
 def _arithmetic(operation: Any, instruction: str) -> None:

@@ -1,0 +1,140 @@
+"""A fitted graph-pmf as it is stored, and the scores that follow from it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from hetgraph.graph import HeteroGraph
+from hetgraph.graph.schema import RATED
+from hetgraph.models.graph_pmf_inputs import SIDES, Source, edge_sources
+from hetgraph.numeric.gibbs_fit import Fit, Neighbours, neighbour_terms
+from hetgraph.numeric.gibbs_neighbours import all_means, counted, ties
+from hetgraph.numeric.gibbs_ordinal import Scale
+from hetgraph.numeric.gibbs_summary import Factors, Placed, Prior
+from hetgraph.numeric.matrices import entry_rows, with_data
+
+
+class Term(NamedTuple):
+    """A neighbour term: `strength` times the weighted mean of the neighbours' residuals."""
+
+    name: str
+    """An edge type, a relation, or RATED for those who are alike in who rated what."""
+    side: int
+    is_edge: bool
+    """Its weights follow from the graph's edges, so they are not stored."""
+    strength: float = 0.0
+
+
+def fit_arrays(fit: Fit) -> dict[str, np.ndarray]:
+    """The arrays from which `Scorer` restores the factors."""
+    parts: dict[str, Any] = {"scale": fit.factors.scale}
+    for label, placed, prior in zip(SIDES, fit.factors.placed, fit.factors.priors, strict=True):
+        parts |= {label: placed, f"{label} prior": prior}
+    arrays = {f"{key}/{field.name}": getattr(part, field.name) for key, part in parts.items() for field in fields(part)}
+    return arrays | {"residuals": fit.residuals, "tail": np.array(fit.tail)}
+
+
+class Scorer:
+    """Scores on the latent scale, and their way back to ratings. It holds nothing that `state` does not imply."""
+
+    def __init__(self, graph: HeteroGraph, state: Mapping[str, Any], facts: Mapping[str, Any]) -> None:
+        def restored(kind: Any, key: str) -> Any:
+            return kind(*(state[f"{key}/{field.name}"] for field in fields(kind)))
+
+        self.graph, self.state, self.facts = graph, state, facts
+        placed = tuple(restored(Placed, label) for label in SIDES)
+        priors = tuple(restored(Prior, f"{label} prior") for label in SIDES)
+        self.factors = Factors(placed, priors, restored(Scale, "scale"))
+        self.scale = self.factors.scale
+        self.terms = [Term(**term) for term in facts["neighbours"]]
+
+    @cached_property
+    def residuals(self) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """By user, and by item."""
+        by_user = with_data(self.graph.matrix(RATED), self.state["residuals"])
+        return by_user, by_user.T.tocsr()
+
+    @cached_property
+    def neighbours(self) -> list[Neighbours]:
+        """The weights of each of `terms`."""
+        return [
+            Neighbours(
+                term.side, ties(self.graph.matrix(term.name)) if term.is_edge else self.state[f"neighbours/{at}"]
+            )
+            for at, term in enumerate(self.terms)
+        ]
+
+    @cached_property
+    def sources(self) -> list[list[Source]]:
+        """The users' and the items' sources, in the order of their weights."""
+        return [
+            edge_sources(self.graph, label)
+            + [
+                Source(name, end, (), self.state[f"{label} features/{name}"])
+                for name, end in self.facts["relations"][label]
+            ]
+            for label in SIDES
+        ]
+
+    def pairs(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """The latent score of each pair."""
+        values = neighbour_terms(self.neighbours, self.residuals, users, items)
+        return self.factors.scores(users, items) + sum(
+            term.strength * value for term, value in zip(self.terms, values, strict=True)
+        )
+
+    def users(self, users: np.ndarray) -> np.ndarray:
+        """The latent scores of some users for every item."""
+        known = sparse.diags_array(users >= 0, dtype=np.float32).tocsr()
+        near = [known @ weights[users] if side == 0 else None for side, weights in self.neighbours]
+        return self.rows(0, self.factors.vectors[0][users], near, known @ self.residuals[0][users])[:, :-1]
+
+    def rows(
+        self, side: int, vectors: np.ndarray, near: Sequence[sparse.csr_array | None], residuals: sparse.csr_array
+    ) -> np.ndarray:
+        """The latent scores of some nodes against all of the other side, and last against an unknown one.
+
+        `near` has their rows of weights for each term on their own side, or None.
+        """
+        scores = vectors @ self.factors.vectors[1 - side].T
+        for term, weights, inverse in zip(self.terms, near, self._inverses, strict=True):
+            if term.side != side:
+                means = all_means(counted(residuals), inverse)
+            elif weights is not None:
+                means = all_means(weights, self._counted[side])
+            else:
+                continue
+            scores[entry_rows(means), means.indices] += term.strength * means.data
+        return scores
+
+    def deviations(self, noise: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+        """Users' latent deviations on a typical item. One for all items keeps a user's ratings in the scores' order."""
+        return np.sqrt(noise * self._typical_item[0] + doubt + self._typical_item[1], dtype=np.float64)
+
+    def ratings(self, users: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """The expected ratings for latent scores, with which `users` must broadcast."""
+        placed = self.factors.placed[0]
+        return self.scale.expected(scores, self.deviations(placed.noise[users], placed.doubt[users]))
+
+    def bounds(self, scores: np.ndarray, deviations: np.ndarray, ratings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The 90% intervals, stretched where need be to hold the expected `ratings`."""
+        low, high = self.scale.interval(scores, deviations, float(self.state["tail"]))
+        ratings = ratings.clip(self.scale.lows[0], self.scale.highs[-1])
+        return np.minimum(low, ratings), np.maximum(high, ratings)
+
+    @cached_property
+    def _typical_item(self) -> tuple[float, float]:
+        items, rated = self.factors.placed[1], self.graph.edges[RATED].columns
+        return items.noise[rated].mean(), items.doubt[rated].mean()
+
+    @cached_property
+    def _counted(self) -> list[sparse.csr_array]:
+        return [counted(residuals) for residuals in self.residuals]
+
+    @cached_property
+    def _inverses(self) -> list[sparse.csr_array]:
+        return [weights.T.tocsr().astype(np.complex64) for _, weights in self.neighbours]

@@ -1,0 +1,186 @@
+"""Gibbs sampling of a matrix factorization in which features set each node's prior mean.
+
+A node is a row ``(bias, factors...)``, drawn as ``Σ_s X_s[node] W_s + own part``. Each source s and the own part have a
+standard deviation per lane, which is sampled too.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from hetgraph.numeric import gibbs_kernels as kernels
+from hetgraph.numeric.gibbs_ordinal import Scale
+from hetgraph.numeric.lanes import aligned_zeros
+from hetgraph.numeric.matrices import degrees, entry_rows
+from hetgraph.numeric.parallel import blocks, thread_map
+
+SOURCE_PRIOR = (0.3, 0.15)
+OWN_PRIOR = (0.5, 0.3)
+"""The typical standard deviation of a bias and of a factor, in units of the noise."""
+NOISE_SHAPES = (8.0, 40.0)
+"""The shape and rate of the Gamma priors on users' and on items' noise precisions."""
+BLOCK_WORK = 60_000
+NODE_WORK = 12
+"""A node costs about as much as this many ratings."""
+CUT_SAMPLE = 20_000
+TINY = 1e-6
+
+
+class Average(NamedTuple):
+    """One side's posterior means over a run of sweeps."""
+
+    nodes: np.ndarray
+    weights: np.ndarray
+    """A row for each feature, source after source."""
+    noise: np.ndarray
+    """Each node's factor in the noise variance."""
+    doubt: np.ndarray
+    """The variance that each node's uncertainty adds to a score."""
+    variances: np.ndarray
+    """A row of prior variances for each source, then one for the own part."""
+
+
+class Sampler:
+    """A Markov chain over users and items. Call `observe`, then `run`. The data may be replaced between runs."""
+
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        scale: Scale,
+        rank: int,
+        random: np.random.Generator,
+        advance: Callable[[float], None],
+    ) -> None:
+        self.scale, self.rank, self.random, self.advance = scale, rank, random, advance
+        self.width = (0,) * max(8, 1 << rank.bit_length())
+        self.sides = [_Side(self, count, noise) for count, noise in zip(shape, NOISE_SHAPES, strict=True)]
+        self.tables = kernels.normal_tables()
+        pool = random.standard_normal(kernels.POOL + len(self.width))
+        self.pool = ((pool - pool.mean()) / pool.std()).astype(np.float32)
+        self.scratch = [aligned_zeros(max(shape), len(self.width)) for _ in range(5)]
+        self.sweeps = 0
+
+    def observe(self, ratings: sparse.csr_array, features: Sequence[Sequence[sparse.csr_array]]) -> None:
+        """Set the ratings, and the users' and the items' sources. Each source keeps its number of columns."""
+        levels = sparse.csr_array((self.scale.levels(ratings.data), ratings.indices, ratings.indptr), ratings.shape)
+        for side, matrix, sources in zip(self.sides, (levels, levels.T.tocsr()), features, strict=True):
+            side.observe(matrix, sources)
+        self.scores, self.latent = np.zeros((2, ratings.nnz), np.float32)
+        self._ratings = entry_rows(levels), levels.indices, levels.data
+
+    def run(self, sweeps: int) -> list[Average]:
+        """Sweep, and return the users' and the items' averages over these sweeps."""
+        for side in self.sides:
+            side.restart()
+        for _ in range(sweeps):
+            for side, other in (self.sides, self.sides[::-1]):
+                side.draw(self, other)
+            self.sweeps += 1
+            self.advance(1)
+            if self.sweeps % (2 if self.sweeps < 20 else 6) == 0:
+                self._refit_cuts()
+        columns = slice(self.rank + 1)
+        return [
+            Average(*((part[:, columns] if part.ndim == 2 else part) / sweeps for part in side.sums))
+            for side in self.sides
+        ]
+
+    def key(self) -> int:
+        """A fresh key for a kernel's draws."""
+        return int(self.random.integers(1 << 62))
+
+    def _refit_cuts(self) -> None:
+        step = -(-len(self.scores) // CUT_SAMPLE)
+        first = self.random.integers(step)
+        rows, columns, levels = (part[first::step] for part in self._ratings)
+        users, items = self.sides
+        scores = pair_scores(users.own.take(rows, 0), items.own.take(columns, 0))
+        self.scale = self.scale.refitted(levels, scores, (users.precision[rows] * items.precision[columns]) ** -0.5)
+
+
+def pair_scores(users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """Both biases plus the product of the factors, row by row."""
+    return users[:, 0] + items[:, 0] + np.einsum("ij,ij->i", users[:, 1:], items[:, 1:])
+
+
+class _Side:
+    """The state of the users, or of the items."""
+
+    def __init__(self, chain: Sampler, count: int, noise_shape: float) -> None:
+        self.count, self.noise_shape, self.rank = count, noise_shape, chain.rank
+        self.own, self.prior, self.coupling = (aligned_zeros(count, len(chain.width)) for _ in range(3))
+        self.own[:, 1 : self.rank + 1] = 0.1 * chain.random.standard_normal((count, self.rank), np.float32)
+        self.coupling[:] = len(chain.width)
+        self.precision, self.squares = np.ones((2, count), np.float32)
+        self.sources = np.zeros(0, np.int64)
+
+    def observe(self, levels: sparse.csr_array, sources: Sequence[sparse.csr_array]) -> None:
+        self.degree = degrees(levels)
+        self.ratings = levels.indptr.astype(np.int64), levels.indices.astype(np.uint32)
+        self.levels = levels.data.astype(np.uint8)
+        self.blocks = blocks(self.degree + NODE_WORK, max(BLOCK_WORK, (levels.nnz + NODE_WORK * self.count) / 32))
+        stacked = sparse.hstack([source.astype(np.float32).tocsc() for source in sources], format="csc")
+        self.features = stacked.indptr.astype(np.int64), stacked.indices.astype(np.uint32), stacked.data
+        if not len(self.sources):
+            width = self.own.shape[1]
+            self.sources = np.cumsum([0, *(source.shape[1] for source in sources)])
+            self.sizes = np.append(np.diff(self.sources), self.count)[:, None]
+            self.weights = aligned_zeros(stacked.shape[1], width)
+            typical = np.array([*[SOURCE_PRIOR] * len(sources), OWN_PRIOR], np.float32)
+            self.limits = np.ascontiguousarray(np.repeat(typical, [1, width - 1], axis=1))
+            self.limits[:, self.rank + 1 :] = TINY
+            self.scales = self.limits.copy()
+
+    def restart(self) -> None:
+        nodes, weights = (aligned_zeros(*part.shape) for part in (self.own, self.weights))
+        noise, doubt = np.zeros((2, self.count), np.float32)
+        self.sums = nodes, weights, noise, doubt, np.zeros_like(self.scales)
+
+    def draw(self, chain: Sampler, other: "_Side") -> None:
+        """Draw the latent ratings, then this side's noise, prior and nodes."""
+        width, random = chain.width, chain.random
+        curvature, slope, *scratch = (part[: self.count] for part in chain.scratch)
+        means, weights, noise, doubts, variances = self.sums
+        precisions, cuts, key = (self.precision, other.precision), chain.scale.cuts.astype(np.float32), chain.key()
+
+        def measure(block: slice) -> None:
+            given = *self.ratings, self.levels, self.own, other.own, *precisions, cuts, chain.tables, key, width
+            kernels.measure(block.start, block.stop, *given, chain.scores, chain.latent, curvature, slope, self.squares)
+
+        list(thread_map(measure, self.blocks))
+        if chain.sweeps > 2:
+            gamma = random.standard_gamma(self.noise_shape + self.degree / 2)
+            self.precision[:] = gamma / (self.noise_shape + self.squares / 2)
+        squares = np.empty_like(self.scales)
+        likelihood, spreads = (curvature, slope, self.own, self.precision), (self.scales, self.limits, self.coupling)
+        results = self.weights, self.prior, *scratch, squares
+        kernels.draw_prior(
+            self.sources, *self.features, *likelihood, *spreads, chain.pool, chain.key(), width, *results
+        )
+        self._draw_scales(squares, random)
+        partners = other.own.take(self.ratings[1][:: len(self.levels) // 500 + 1], 0)
+        lanes = np.array([self.scales[-1] ** -2, np.einsum("ij,ij->j", partners, partners) / len(partners)])
+        lanes[1, 0], key = 1, chain.key()
+
+        def draw_nodes(block: slice) -> None:
+            space = aligned_zeros(3 * kernels.GATHERED, len(width)).reshape(3, kernels.GATHERED, -1)
+            given = *self.ratings, chain.latent, other.own, *precisions, self.prior, lanes, chain.pool, key, width
+            kernels.draw_nodes(block.start, block.stop, *given, *space, self.own, means, doubts, self.coupling)
+
+        list(thread_map(draw_nodes, self.blocks))
+        weights += self.weights
+        noise += 1 / self.precision
+        variances += self.scales**2
+
+    def _draw_scales(self, squares: np.ndarray, random: np.random.Generator) -> None:
+        """A Metropolis step for each standard deviation given its weights, then each source's scale across factors."""
+        present = abs(self.scales) + TINY
+        proposed = np.sqrt(squares / random.chisquare(self.sizes, squares.shape)) + TINY
+        gain = np.log(proposed / present) - (proposed**2 - present**2) / (2 * self.limits**2)
+        self.scales[:] = np.where(-random.standard_exponential(gain.shape) < gain, proposed, present)
+        self.scales[:, self.rank + 1 :] = TINY
+        factors = slice(1, self.rank + 1)
+        spread = (self.scales[:, factors] ** 2).sum(axis=1) + SOURCE_PRIOR[1] ** 2
+        self.limits[:, factors] = np.sqrt(spread / random.chisquare(self.rank + 1, len(spread)))[:, None]

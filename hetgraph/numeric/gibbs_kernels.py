@@ -1,0 +1,228 @@
+"""The inner loops of the Gibbs sampler.
+
+A node is one row of float32: its bias in lane 0, then its factors. `width` is a tuple as long as a row. `noise` is a
+pool of standard normal numbers, read at places that a hash of `key` and the node picks, so that a draw does not depend
+on which thread makes it.
+"""
+
+import numpy as np
+from scipy import special
+
+from hetgraph.numeric.compiled import vector_kernel
+from hetgraph.numeric.lanes import filled, lane, load, magnitude, root, spliced, store, total
+
+Array = np.ndarray
+POOL = 1 << 16
+REACH = 6.0
+STEPS = 2048
+GATHERED = 128
+
+
+def normal_tables() -> Array:
+    """Rows of (value, step to the next): Φ on [-REACH, REACH], then Φ⁻¹(t⁴) for t on [0, 1], which spreads its tail."""
+    grid = np.arange(STEPS + 2) / STEPS
+    forward = special.ndtr(REACH * (2 * grid - 1))
+    inverse = special.ndtri(np.clip(grid**4, 1e-14, 1 - 1e-7))
+    return np.concatenate([np.column_stack([part[:-1], np.diff(part)]) for part in (forward, inverse)]).astype("f4")
+
+
+@vector_kernel
+def scramble(key: int, index: int) -> np.uint64:
+    """64 well-mixed bits for each key and index."""
+    bits = (np.uint64(key) + np.uint64(index)) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    return bits ^ (bits >> np.uint64(32))
+
+
+@vector_kernel
+def measure(  # type: ignore[no-untyped-def]
+    start, stop, indptr, others, levels, own, other, own_precision, other_precision, cuts, tables, key, width,
+    scores, latent, curvature, slope, squares,
+) -> None:  # fmt: skip
+    """Draw each rating's latent value between its cut points, and sum what those say about each node.
+
+    `curvature` and `slope` give each lane's log likelihood, the other lanes held still, as ``slope z - curvature
+    z²/2``. `squares` is the sum of squared errors, weighted by the other side's precision.
+    """
+    one, reach, tiny = np.float32(1), np.float32(REACH), np.float32(1e-12)
+    for node in range(start, stop):
+        row = load(own, node, width)
+        for at in range(np.uint64(indptr[node]), np.uint64(indptr[node + 1])):
+            partner = load(other, others[at], width)
+            scores[at] = total(row * spliced(one, 1, partner)) + lane(partner, 0)
+            latent[at] = np.sqrt(own_precision[node] * other_precision[others[at]])
+    for at in range(np.uint64(indptr[start]), np.uint64(indptr[stop])):
+        sharpness, level = latent[at], np.uint64(levels[at])
+        low, high = (cuts[level] - scores[at]) * sharpness, (cuts[level + np.uint64(1)] - scores[at]) * sharpness
+        # Work in the lower tail, where float32 is exact enough.
+        flip = np.copysign(one, -(low + high))
+        low, high = min(low * flip, high * flip), max(low * flip, high * flip)
+        place = (min(max(low, -reach), reach) + reach) * np.float32(STEPS / 2 / REACH)
+        cell = np.uint32(place)
+        below = tables[cell, 0] + tables[cell, 1] * (place - np.float32(cell))
+        place = (min(max(high, -reach), reach) + reach) * np.float32(STEPS / 2 / REACH)
+        cell = np.uint32(place)
+        above = tables[cell, 0] + tables[cell, 1] * (place - np.float32(cell))
+        share = below + (above - below) * np.float32(np.int32(scramble(key, at) >> np.uint64(40))) * np.float32(2**-24)
+        place = np.sqrt(np.sqrt(max(min(share, one - share), tiny))) * np.float32(STEPS)
+        cell = np.uint32(place)
+        shifted = cell + np.uint32(STEPS + 1)
+        drawn = np.copysign(tables[shifted, 0] + tables[shifted, 1] * (place - np.float32(cell)), share - one / 2)
+        latent[at] = scores[at] + flip * min(max(drawn, low), high) / sharpness
+    for node in range(start, stop):
+        bend, pull, squared = filled(0, width), filled(0, width), np.float32(0)
+        for at in range(np.uint64(indptr[node]), np.uint64(indptr[node + 1])):
+            design = spliced(one, 1, load(other, others[at], width))
+            weight, error = other_precision[others[at]], latent[at] - scores[at]
+            bend += design * design * weight
+            pull += design * (weight * error)
+            squared += weight * error * error
+        store(curvature, node, bend)
+        store(slope, node, pull + bend * load(own, node, width))
+        squares[node] = squared
+
+
+@vector_kernel
+def draw_nodes(  # type: ignore[no-untyped-def]
+    start, stop, indptr, others, latent, other, own_precision, other_precision, prior, spreads, noise, key, width,
+    system, gathered, weighted, own, means, doubts, coupling,
+) -> None:  # fmt: skip
+    """Draw each node's whole row from its Gaussian conditional.
+
+    The rows of `spreads` are the prior's precisions and the other side's mean squares. The conditional's mean is added
+    to `means`, and the variance that it leaves in a score to `doubts`. `coupling` gets each lane's sum of absolute
+    correlations in the likelihood. `system`, `gathered` and `weighted` are scratch space.
+    """
+    size, one, zero = len(width), np.float32(1), filled(0, width)
+    stiffness = load(spreads, 0, width)
+    for node in range(start, stop):
+        for k in range(size):
+            store(system, k, zero)
+        solution = stiffness * load(prior, node, width)
+        for first in range(indptr[node], indptr[node + 1], GATHERED):
+            count = min(GATHERED, indptr[node + 1] - first)
+            for j in range(count):
+                at = np.uint64(first + j)
+                partner = load(other, others[at], width)
+                design = spliced(one, 1, partner)
+                scaled = design * (own_precision[node] * other_precision[others[at]])
+                solution += scaled * (latent[at] - lane(partner, 0))
+                store(gathered, j, design)
+                store(weighted, j, scaled)
+            for k in range(0, size, 8):
+                a, b = load(system, k, width), load(system, k + 1, width)
+                c, d = load(system, k + 2, width), load(system, k + 3, width)
+                e, f = load(system, k + 4, width), load(system, k + 5, width)
+                g, h = load(system, k + 6, width), load(system, k + 7, width)
+                for j in range(count):
+                    design = load(gathered, j, width)
+                    a, b = a + design * weighted[j, k], b + design * weighted[j, k + 1]
+                    c, d = c + design * weighted[j, k + 2], d + design * weighted[j, k + 3]
+                    e, f = e + design * weighted[j, k + 4], f + design * weighted[j, k + 5]
+                    g, h = g + design * weighted[j, k + 6], h + design * weighted[j, k + 7]
+                for j, column in enumerate((a, b, c, d, e, f, g, h)):
+                    store(system, k + j, column)
+        diagonal, overlap = zero, zero
+        for k in range(size):
+            diagonal = spliced(diagonal, k, load(system, k, width))
+        store(gathered, 0, 1 / root(diagonal + 1e-12))
+        for k in range(size):
+            column = load(system, k, width)
+            overlap += magnitude(column) * gathered[0, k]
+            store(system, k, column + spliced(0, k, spliced(stiffness, k + 1, 0)))
+        store(coupling, node, overlap * load(gathered, 0, width))
+        # Gauss-Jordan elimination. What it leaves above each pivot is a column of a square root of the covariance.
+        scatter, spread, bits = zero, zero, scramble(key, node)
+        for k in range(size):
+            inverse = one / system[k, k]
+            step = (load(system, k, width) - spliced(0, k, spliced(filled(1, width), k + 1, 0))) * inverse
+            for j in range(k + 1, size):
+                store(system, j, load(system, j, width) - step * system[j, k])
+            solution -= step * lane(solution, k)
+            column = spliced(zero - load(system, k, width), k, spliced(filled(1, width), k + 1, 0)) * np.sqrt(inverse)
+            scatter += column * noise[(bits & np.uint64(POOL - 1)) + np.uint64(k)]
+            spread += column * column
+        store(own, node, solution + scatter)
+        store(means, node, load(means, node, width) + solution)
+        doubts[node] += total(spread * load(spreads, 1, width))
+
+
+@vector_kernel
+def draw_prior(  # type: ignore[no-untyped-def]
+    sources, indptr, nodes, values, curvature, slope, own, node_precision, scales, limits, coupling, noise, key, width,
+    weights, prior, trust, error, part, sums,
+) -> None:  # fmt: skip
+    """Draw the feature weights with the nodes integrated out, then stretch each source and the nodes' own part.
+
+    Features ``sources[s]:sources[s + 1]`` have standard deviations `scales[s]`, whose half-normal prior has the scale
+    `limits[s]`. The last row of those is for the nodes' own part. `sums` receives each one's sum of squares.
+
+    All lanes move at once, each as if the others stood still, which overshoots where the likelihood couples them. So a
+    noisy copy of each node is observed too, until its curvature is half the bound in `coupling`: that leaves each
+    lane's own conditional as it was, and the joint step cannot diverge.
+    """
+    zero, last, count, mask = filled(0, width), len(sources) - 1, len(prior), np.uint64(POOL - 1)
+    deviation = load(scales, last, width)
+    free = deviation * deviation
+    for node in range(count):
+        bend = load(curvature, node, width) * node_precision[node]
+        extra = load(coupling, node, width) * 0.5 - 1
+        extra = (extra + magnitude(extra)) * 0.5
+        jitter = root(bend * extra) * load(noise, scramble(key, node) & mask, width)
+        pull = load(slope, node, width) * node_precision[node] + bend * extra * load(own, node, width) + jitter
+        bend += bend * extra
+        store(curvature, node, bend)
+        store(slope, node, pull)
+        kept = 1 / (1 + bend * free)
+        store(trust, node, bend * kept)
+        store(error, node, (pull - bend * load(prior, node, width)) * kept)
+        store(prior, node, zero)
+        store(part, node, zero)
+    key += count
+    for source in range(last):
+        scale, squares = load(scales, source, width), zero
+        stiffness = 1 / (scale * scale)
+        for feature in range(sources[source], sources[source + 1]):
+            bend, pull, old = zero, zero, load(weights, feature, width)
+            for at in range(np.uint64(indptr[feature]), np.uint64(indptr[feature + 1])):
+                bend += load(trust, nodes[at], width) * (values[at] * values[at])
+                pull += load(error, nodes[at], width) * values[at]
+            doubt = 1 / (bend + stiffness)
+            new = (pull + bend * old) * doubt + root(doubt) * load(noise, scramble(key, feature) & mask, width)
+            store(weights, feature, new)
+            squares += new * new
+            for at in range(np.uint64(indptr[feature]), np.uint64(indptr[feature + 1])):
+                node = nodes[at]
+                store(error, node, load(error, node, width) - load(trust, node, width) * ((new - old) * values[at]))
+                store(part, node, load(part, node, width) + new * values[at])
+        bend, pull = zero, zero
+        for node in range(count):
+            share = load(part, node, width)
+            bend += share * share * load(trust, node, width)
+            pull += share * load(error, node, width)
+        relative = scale / load(limits, source, width)
+        doubt = 1 / (bend + relative * relative)
+        stretch = (pull + bend) * doubt + root(doubt) * load(noise, scramble(key, len(weights) + source) & mask, width)
+        for node in range(count):
+            share = load(part, node, width)
+            store(error, node, load(error, node, width) - load(trust, node, width) * share * (stretch - 1))
+            store(prior, node, load(prior, node, width) + share * stretch)
+            store(part, node, zero)
+        for feature in range(sources[source], sources[source + 1]):
+            store(weights, feature, load(weights, feature, width) * stretch)
+        store(scales, source, scale * stretch)
+        store(sums, source, squares * stretch * stretch)
+    key += len(weights) + last
+    bend, pull, squares = zero, zero, zero
+    for node in range(count):
+        curve = load(curvature, node, width)
+        jitter = root(free / (1 + curve * free)) * load(noise, scramble(key, node) & mask, width)
+        share = load(error, node, width) * free + jitter
+        bend += share * share * curve
+        pull += share * (load(slope, node, width) - curve * load(prior, node, width))
+        squares += share * share
+    relative = deviation / load(limits, last, width)
+    doubt = 1 / (bend + relative * relative)
+    stretch = pull * doubt + root(doubt) * load(noise, scramble(key, count) & mask, width)
+    store(scales, last, deviation * stretch)
+    store(sums, last, squares * stretch * stretch)
