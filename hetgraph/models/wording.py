@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
 
-from hetgraph.graph import HeteroGraph, Hop
+from hetgraph.graph import Edges, HeteroGraph, Hop
 from hetgraph.graph.schema import HAS_TAG, ITEM, RATED, TAGGED, TRUSTS, USER
 from hetgraph.models.reasons import Link, Reason
 
@@ -18,6 +19,7 @@ NAMED = 2
 DRAWN = 5
 """The nodes whose edges a reason keeps."""
 
+_columns: WeakKeyDictionary[Edges, sparse.csr_array] = WeakKeyDictionary()
 _linking = ContextVar("linking", default=True)
 
 
@@ -65,6 +67,11 @@ def neighbours(matrix: sparse.csr_array, row: int) -> np.ndarray:
     return matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]]
 
 
+def raters(graph: HeteroGraph, item: int) -> np.ndarray:
+    """The users who rated an item."""
+    return neighbours(_by_item(graph), item)
+
+
 def ratings(graph: HeteroGraph, users: Rows | int, items: Rows | int) -> np.ndarray:
     """The rating or count of each pair, NaN where there is none. One row on either side serves for all."""
     matrix = graph.matrix(RATED, weighted=True)
@@ -76,8 +83,8 @@ def ratings(graph: HeteroGraph, users: Rows | int, items: Rows | int) -> np.ndar
 
 def popular(graph: HeteroGraph, item: int, contribution: float) -> Reason:
     """Such as "120 people rated it 4.2 on average"."""
-    rated = graph.edges[RATED]
-    given = rated.weight[rated.columns == item]
+    columns = _by_item(graph)
+    given = columns.data[columns.indptr[item] : columns.indptr[item + 1]]
     return Reason(crowd(graph, len(given), given.mean() if len(given) else np.nan), float(contribution))
 
 
@@ -125,11 +132,10 @@ def own_items(graph: HeteroGraph, user: int, item: int, own: Rows, contribution:
         done += f" {round(float(ratings(graph, user, own).mean()), 1):g} on average"
     links: list[Link] = []
     if _linking.get():
-        rated = graph.edges[RATED]
-        raters = rated.rows[(rated.columns == item) & (rated.rows != user)]
+        others = np.setdiff1d(raters(graph, item), user)
         for row in own[:DRAWN]:
             links.append(link(graph, RATED, user, row))
-            for other in np.intersect1d(raters, rated.rows[rated.columns == row])[:1]:
+            for other in np.intersect1d(others, raters(graph, row))[:1]:
                 links += [link(graph, RATED, other, row), link(graph, RATED, other, item)]
     text = f"{how or 'It goes with'} {joined(parts, len(own))}, which you {done}"
     return Reason(text, float(contribution), unique(links))
@@ -138,7 +144,7 @@ def own_items(graph: HeteroGraph, user: int, item: int, own: Rows, contribution:
 def shared(
     graph: HeteroGraph, user: int, item: int, nodes: Rows, contribution: float, hop: Hop | None = None
 ) -> Reason:
-    """Such as "It is tagged jazz and piano, like items you rated". `hop` leads from items to `nodes`: by default, tags."""
+    """Such as "It is tagged jazz and piano, like items you rated". `hop` leads from items to `nodes`."""
     hop = hop or Hop(HAS_TAG, True, *graph.edge_types[HAS_TAG])
     links: list[Link] = []
     for node in nodes[:DRAWN] if _linking.get() else ():
@@ -188,6 +194,12 @@ def _who(hop: Hop | None) -> str:
     if hop.edge_type == TRUSTS:
         return "you trust" if hop.forward else "trusting you"
     return f"linked to you by {hop.edge_type}"
+
+
+def _by_item(graph: HeteroGraph) -> sparse.csr_array:
+    if (edges := graph.edges[RATED]) not in _columns:
+        _columns[edges] = graph.matrix(RATED, weighted=True).T.tocsr()
+    return _columns[edges]
 
 
 def _id(graph: HeteroGraph, label: str, row: int) -> str:

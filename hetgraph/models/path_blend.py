@@ -1,0 +1,158 @@
+"""path-blend: meta-paths, EASE and spectral scores, blended by a small network. The default model for ranking."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import astuple
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+from hetgraph.base.settings import Settings
+from hetgraph.graph import HeteroGraph, Hop, splits
+from hetgraph.graph.schema import RATED
+from hetgraph.models.base import Model
+from hetgraph.models.channels import Profiles, usable, usable_hops
+from hetgraph.models.path_examples import sampled
+from hetgraph.models.path_index import PathIndex, fit_tables
+from hetgraph.models.path_reasons import path_reasons
+from hetgraph.models.reasons import Reason
+from hetgraph.models.wording import neighbours
+from hetgraph.numeric.blend_kernels import Room, blend, keep_best
+from hetgraph.numeric.blender import TRAITS, Blender, Examples, first_blender, squashed, trained
+from hetgraph.numeric.matrices import degrees
+from hetgraph.numeric.parallel import thread_map
+from hetgraph.numeric.ranking import Ranked, best_first
+from hetgraph.relations.catalog import Relations
+from hetgraph.relations.registry import USUAL
+
+_indexing = threading.Lock()
+
+
+class PathBlendSettings(Settings):
+    """The settings of `PathBlend`."""
+
+    core: int = Field(2048, ge=1, le=20_000, description="The most popular items, which EASE and the spectrum cover.")
+    rank: int = Field(64, ge=1, le=2048, description="Eigenvectors in the spectral scores.")
+    neighbours: int = Field(100, ge=1, le=10_000, description="Similar users whose items count.")
+    units: int = Field(16, ge=0, le=256, description="Hidden units of the blender. With 0 the blend is linear.")
+    steps: int = Field(500, ge=0, description="The most training steps of the blender.")
+    validation: float = Field(0.15, gt=0, lt=1, description="The share of each user's items that it learns from.")
+    examples: int = Field(4000, ge=1, description="The users that it learns from, over up to three inner splits.")
+
+
+class PathBlend(Model):
+    """Ranks by a learnt blend of the paths from a user to an item, along every edge type of the graph."""
+
+    task = "ranking"
+    settings_class = PathBlendSettings
+    search: ClassVar = {"rank": [32, 64, 128], "neighbours": [50, 100, 200], "core": [2048, 4096]}
+    _index: tuple[dict[str, Any], PathIndex] | None = None
+
+    def learn(self, graph: HeteroGraph, relations: Relations) -> None:
+        # The usual relations repeat paths that are followed anyway, so they count only if they are asked for.
+        names = [name for name in relations if relations.picked is not None or name not in USUAL]
+        built = [hop for name in names if usable(hop := Hop(name, True, *relations.recipe(name).ends(graph)))]
+        hops = usable_hops(graph) + built
+        self.facts["steps"] = [list(astuple(hop)) for hop in hops]
+
+        def tables(part: Relations) -> dict[str, Any]:
+            state: dict[str, Any] = fit_tables(part.graph, self.settings.core, self.settings.rank, self.seed)
+            names = [hop.edge_type for hop in built if hop.edge_type in part.recipes]
+            return state | {f"relation/{name}": part[name].matrix.astype(np.float32) for name in names}
+
+        def examples(number: int) -> Examples:
+            split = splits.per_user(graph, self.settings.validation, 3 * self.seed + number + 1_000_003)
+            index = PathIndex(split.train, hops, tables(relations.replay(split.train)), self.settings.neighbours)
+            return sampled(
+                index, split, -(-self.settings.examples // count), np.random.default_rng([self.seed, number])
+            )
+
+        testable = np.count_nonzero(degrees(graph.matrix(RATED)) > 1)
+        count = int(np.clip(round(self.settings.examples / testable), 1, 3)) if testable else 0
+        with threadpool_limits(1):
+            *parts, state = thread_map(lambda at: examples(at) if at < count else tables(relations), range(count + 1))
+            self.state.update(state)
+            self._blend([part for part in parts if isinstance(part, Examples)])
+
+    def score_users(self, users: np.ndarray) -> np.ndarray:
+        scores = np.tile(self._unreached.astype(np.float64), (len(users), 1))
+        for at, (room, found) in enumerate(self._scored(self.index.profiles(users), users)):
+            scores[at, room.items[: room.used[0]]] = found[: room.used[0]]
+        return scores
+
+    def rank_users(self, users: np.ndarray, k: int, seen: sparse.csr_array, allowed: np.ndarray) -> Ranked:
+        return self._ranked(self.index.profiles(users), users, k, seen, allowed)
+
+    def reasons(self, user: int, item: int) -> list[Reason]:
+        return next(path_reasons(self.index, self.blender, self.state["scales"], np.array([user]), np.array([item])))
+
+    def leading_reasons(self, users: np.ndarray, items: np.ndarray) -> list[list[Reason]]:
+        """The strongest reason of each pair."""
+        return list(path_reasons(self.index, self.blender, self.state["scales"], users, items, best=True))
+
+    @property
+    def index(self) -> PathIndex:
+        """The graph laid out for scoring, built on first use."""
+        with _indexing:
+            if self._index is None or self._index[0] is not self.state:
+                graph = self.graph
+                hops = [Hop(*fields) for fields in self.facts["steps"]]
+                self._index = self.state, PathIndex(graph, hops, self.state, self.settings.neighbours)
+            return self._index[1]
+
+    @property
+    def blender(self) -> Blender:
+        """The network that blends the channels."""
+        return Blender(*(self.state[f"blender/{name}"] for name in Blender._fields))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_index": None}
+
+    @property
+    def _unreached(self) -> np.ndarray:
+        return self.blender.slope * self.index.fame
+
+    def _blend(self, parts: list[Examples]) -> None:
+        names = [channel.name for channel in self.index.channels]
+        random = np.random.default_rng(self.seed)
+        guess = np.array([0.4 if name == "EASE" else 0.2 for name in names] + [0.3, 0, 0, 0])
+        blender, scales = first_blender(guess, self.settings.units, random), np.full(len(names), 20, np.float32)
+        shares = guess[:-TRAITS]
+        if parts:
+            examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
+            sums = examples.inputs[..., :-TRAITS]
+            size, found = abs(sums).sum(axis=(0, 1), dtype=np.float64), np.count_nonzero(sums, axis=(0, 1))
+            # A channel that reached nothing in training is switched off, since nothing was learnt about it.
+            scales = (found / (size + 1e-20)).astype(np.float32) if found.any() else scales
+            sums[:] = squashed(sums * scales)
+            blender = trained(blender, examples, self.settings.steps, random)
+            shares = blender.shares(examples.inputs[examples.targets > 0]).mean(axis=0) if found.any() else shares
+        self.state |= {"scales": scales} | {f"blender/{name}": part for name, part in blender._asdict().items()}
+        totals = {name: max(float(shares[np.equal(names, name)].sum()), 0) for name in names}
+        whole = sum(totals.values()) or 1
+        self.facts["importance"] = {name: totals[name] / whole for name in sorted(totals, key=lambda n: -totals[n])}
+
+    def _scored(self, profiles: Profiles, users: np.ndarray) -> Iterator[tuple[Room, np.ndarray]]:
+        """For each user in turn, the items that its paths reach and their scores."""
+        index, blender = self.index, self.blender
+        weights = np.ascontiguousarray(np.pad(blender.weights[:-2].T, [(0, 0), (0, -(len(blender.weights) - 2) % 4)]))
+        units = np.tile(np.column_stack([blender.biases, blender.bounds, blender.outputs]), (len(users), 1, 1))
+        units[..., 0] += (index.user_traits(profiles)[..., None] * blender.weights[-2:]).sum(axis=1)
+        traits, scores = np.column_stack([index.traits, self._unreached]), np.empty(len(index.fame), np.float32)
+        for at, room in enumerate(index.rooms(index.vias(profiles, users))):
+            blend(room, self.state["scales"], traits, weights, units[at], scores)
+            yield room, scores
+
+    def _ranked(
+        self, profiles: Profiles, users: np.ndarray, k: int, seen: sparse.csr_array, allowed: np.ndarray
+    ) -> Ranked:
+        items, best = np.full((len(users), k), -1, np.int32), np.full((len(users), k), -np.inf)
+        others, free, unreached = self.index.order[allowed[self.index.order]], allowed.copy(), self._unreached
+        for at, (room, scores) in enumerate(self._scored(profiles, users)):
+            free[barred := neighbours(seen, at)] = False
+            keep_best(room, scores, unreached, others, free, (items[at], best[at]))
+            free[barred] = allowed[barred]
+        return best_first(items, best)
