@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 from hetgraph.base.errors import HetgraphError
 from hetgraph.base.progress import printable
 from hetgraph.base.version import VERSION
+from hetgraph.cli import neo4j
 
 COMMANDS = """run load connect info build-relations drop-relations similar export
 train predict recommend explain evaluate tune cypher"""
@@ -51,14 +52,8 @@ def _hetgraph(
 
 for _command in COMMANDS.split():
     _name = _command.replace("-", "_")
-    try:
-        app.command(_command)(getattr(import_module(f"hetgraph.cli.{_name}"), _name))
-    except ModuleNotFoundError:
-        pass
-try:
-    app.add_typer(import_module("hetgraph.cli.neo4j").app, name="neo4j")
-except ModuleNotFoundError:
-    pass
+    app.command(_command)(getattr(import_module(f"hetgraph.cli.{_name}"), _name))
+app.add_typer(neo4j.app, name="neo4j")
 
 
 def main() -> None:

@@ -4,7 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from hetgraph.models.base import Model
-from hetgraph.numeric.ranking import Ranked, rank_factors
+from hetgraph.numeric.factor_ranking import ItemIndex, item_index, rank_factors
+from hetgraph.numeric.ranking import Ranked
 
 
 class FactorModel(Model):
@@ -12,6 +13,9 @@ class FactorModel(Model):
 
     Each has one more row than there are nodes. That last row, which -1 addresses, stands for an unknown node.
     """
+
+    _index: tuple[np.ndarray, ItemIndex] | None = None
+    """The item vectors that were last ranked, and their index."""
 
     def link(self, products: np.ndarray) -> np.ndarray:
         """Turn dot products into scores. It must never fall as the product rises."""
@@ -28,5 +32,7 @@ class FactorModel(Model):
         return self.link(self.state["users"][users].astype(np.float64) @ self.state["items"][:-1].T)
 
     def rank_users(self, users: np.ndarray, k: int, seen: sparse.csr_array, allowed: np.ndarray) -> Ranked:
-        items, products = rank_factors(self.state["users"][users], self.state["items"][:-1], k, seen, allowed)
+        if self._index is None or self._index[0] is not self.state["items"]:
+            self._index = self.state["items"], item_index(self.state["users"], self.state["items"][:-1])
+        items, products = rank_factors(self.state["users"][users], self._index[1], k, seen, allowed)
         return items, self.link(products)

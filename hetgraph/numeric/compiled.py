@@ -11,15 +11,19 @@ from hetgraph.base.progress import note
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, **options: Any) -> F:
     """Compile on first call, keep the machine code on disk, and release the GIL while it runs."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function))
+
+
+def row_kernel(function: F) -> F:
+    """A `kernel` that only kernels call, and that allocates nothing, so it need not count references to arrays."""
+    return kernel(function, _nrt=False)
 
 
 def vector_kernel(function: F) -> F:
     """A `kernel` that may reorder sums and fuse multiplications, so that its loops use SIMD."""
-    relaxed = {"reassoc", "contract", "arcp", "nsz"}
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=relaxed)(function))
+    return kernel(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
 
 
 class _CompileNotice(event.Listener):

@@ -27,6 +27,6 @@ def kept(matrix: sparse.csr_array, mask: np.ndarray) -> sparse.csr_array:
 
 def normalised(matrix: sparse.csr_array, norm: float = 1) -> sparse.csr_array:
     """Divide each row by its norm: 1 (the sum of magnitudes), 2, or ``np.inf`` (the largest). Empty rows stay so."""
-    size = with_data(matrix, np.abs(matrix.data))
-    totals = size.max(axis=1).toarray() if norm == np.inf else size.power(norm).sum(axis=1) ** (1 / norm)
+    size = with_data(matrix, np.abs(matrix.data) if norm != 2 else matrix.data**2)
+    totals = size.max(axis=1).toarray() if norm == np.inf else (size @ np.ones(size.shape[1])) ** (1 / norm)
     return with_data(matrix, matrix.data / np.repeat(np.where(totals > 0, totals, 1), degrees(matrix)))

@@ -52,15 +52,15 @@ class Scoring:
 
 @kernel
 def score(formula: int, paths: float, row_total: float, column_total: float, parameter: float) -> float:
-    """Score one pair of nodes."""
-    if formula == PATHSIM:
-        return 2 * paths / (row_total + column_total)
-    if formula == COSINE:
-        return paths / np.sqrt(row_total * column_total)
-    if formula == JACCARD:
-        return paths / (row_total + column_total - paths)
-    if formula == RATIO:
-        return paths * row_total / column_total
-    if formula == RULE:
-        return paths / (paths + parameter) * paths / row_total
-    return paths
+    """Score one pair of nodes.
+
+    With m for `paths` and a and b for the totals: m, 2m / (a + b), m / sqrt(ab), m / (a + b - m), ma / b, and
+    m / (m + parameter) × m / a. They are written as one fraction, so that a loop over a row has nothing to decide.
+    """
+    summed, rule = (formula == PATHSIM) | (formula == JACCARD), formula == RULE
+    factor = 2.0 if formula == PATHSIM else row_total if formula == RATIO else 1.0 - rule
+    constant = summed * row_total + rule * row_total * parameter + (formula == SUM)
+    per_total = row_total if formula == COSINE else 1.0 * (summed | (formula == RATIO))
+    per_path = rule * row_total - (formula == JACCARD)
+    below = constant + per_total * column_total + per_path * paths
+    return paths * (factor + rule * paths) / (np.sqrt(below) if formula == COSINE else below)

@@ -7,12 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from hetgraph.numeric.compiled import kernel
-from hetgraph.numeric.matrices import normalised, with_data
+from hetgraph.numeric.matrices import degrees, normalised, with_data
 from hetgraph.numeric.measures import MEASURES, Scoring
 from hetgraph.numeric.parallel import blocks, thread_map
 from hetgraph.numeric.selection import Selection, make_selection, select
+from hetgraph.numeric.shortlist import Heads, heads, shortlist
 from hetgraph.numeric.topk import BLOCK_WORK, Block, top_k_rows
-from hetgraph.numeric.walks import Chain, chain, row_work, scratch, walk
+from hetgraph.numeric.walks import Chain, chain, row_work, scratch, step, walk
 
 
 class _Job(NamedTuple):
@@ -21,6 +22,7 @@ class _Job(NamedTuple):
     """The hops without weights, if paths have to be counted apart from their sum."""
     recount: bool
     selection: Selection
+    heads: Heads
     room: np.ndarray
     """The most entries that each row can have."""
 
@@ -46,17 +48,18 @@ def path_top_k(
         totals = diagonal(hops[: len(hops) // 2])
     elif measure.totals == "degree":
         totals = abs(hops[0]).sum(axis=1)
-    counting = counting or [with_data(hop, np.ones(hop.nnz)) for hop in hops]
     if measure.normalised:
         hops = [normalised(hop) for hop in hops]
+    counting = counting or [with_data(hop, np.ones(hop.nnz)) for hop in hops if scoring.min_overlap > 1]
     recount = scoring.min_overlap > 1 and any((a.data != b.data).any() for a, b in zip(hops, counting, strict=True))
     work = row_work(hops)
     packed = chain(hops)
     room = np.minimum(work, min(scoring.top_k, width)).astype(np.int64)
-    job = _Job(
-        packed, chain(counting) if recount else packed, recount, make_selection(scoring, totals, skip_self), room
-    )
-    return top_k_rows(_score_rows, job, rows, work[rows] + 20, width, "Summing paths")
+    selection = make_selection(scoring, totals, skip_self)
+    best = heads(packed, hops[-1], selection, min(scoring.top_k, width), wanted=not recount and len(rows) > 1)
+    job = _Job(packed, chain(counting) if recount else packed, recount, selection, best, room)
+    order = np.argsort(_hubs(hops)[rows]) if best.usable else None
+    return top_k_rows(_score_rows, job, rows, (work + 10 * room + 20)[rows], width, "Summing paths", order)
 
 
 def diagonal(half: Sequence[sparse.csr_array]) -> np.ndarray:
@@ -66,6 +69,12 @@ def diagonal(half: Sequence[sparse.csr_array]) -> np.ndarray:
     packed = chain(half)
     parts = thread_map(lambda rows: _squares(packed, rows.start, rows.stop), blocks(row_work(half) + 1, BLOCK_WORK))
     return np.concatenate(list(parts))
+
+
+def _hubs(hops: Sequence[sparse.csr_array]) -> np.ndarray:
+    """A key for each row's busiest neighbour. Rows that share it mostly touch the same memory."""
+    keys = (degrees(hops[1]).astype(np.int64) << 32) | np.arange(hops[1].shape[0])
+    return np.maximum.reduceat(np.append(keys[hops[0].indices], 0), hops[0].indptr[:-1])
 
 
 def _score_rows(job: _Job, rows: np.ndarray) -> Block:
@@ -85,15 +94,21 @@ def _squares(half: Chain, start: int, stop: int) -> np.ndarray:
 @kernel
 def _rows(job: _Job, rows: np.ndarray, room: int) -> Block:
     sums, ids, values = scratch(job.hops)
-    paths, overlaps = np.zeros(len(sums)), np.zeros(len(sums))
+    paths, overlaps = np.empty(len(sums)), np.empty(len(sums))
     counts, top_ids, top_scores = np.empty(len(rows), np.int32), np.empty(room, np.int32), np.empty(room)
-    filled = 0
+    marks, repeats = np.zeros(len(sums), np.uint32), np.empty(8 * len(sums), np.int64)
+    filled, last = 0, len(job.hops.widths) - 1
     for place in range(len(rows)):
         row = np.int64(rows[place])
         if job.recount:
             for at in range(walk(job.counting, row, sums, ids, values)):
                 paths[ids[at]] = values[at]
-        count = walk(job.hops, row, sums, ids, values)
+        ids[0], values[0], count = row, 1.0, np.int64(1)
+        for hop in range(last + 1):
+            listed = -1
+            if hop == last and job.heads.usable:
+                listed = shortlist(job.hops, job.heads, job.selection, row, count, ids, values, marks, repeats)
+            count = listed if listed >= 0 else step(job.hops, hop, count, sums, ids, values, hop == last)
         if job.recount:
             for at in range(count):
                 overlaps[at] = paths[ids[at]]
@@ -103,4 +118,4 @@ def _rows(job: _Job, rows: np.ndarray, room: int) -> Block:
             job.selection, row, ids[:count], values, counted, top_ids[filled:end], top_scores[filled:end]
         )
         filled += counts[place]
-    return counts, top_ids[:filled].copy(), top_scores[:filled].copy()
+    return counts, top_ids[:filled], top_scores[:filled]

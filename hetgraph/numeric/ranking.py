@@ -1,4 +1,4 @@
-"""The best k items for each user, from dense scores or from factors, leaving out what is barred."""
+"""The best k items for each user, from dense scores, leaving out what is barred."""
 
 import numpy as np
 from scipy import sparse
@@ -15,16 +15,6 @@ def rank_scores(scores: np.ndarray, k: int, seen: sparse.csr_array, allowed: np.
     scores = np.ascontiguousarray(scores, np.float64)
     scores[seen.nonzero()] = -np.inf
     return best_first(*_rank_scores(scores, k, allowed))
-
-
-def rank_factors(users: np.ndarray, items: np.ndarray, k: int, seen: sparse.csr_array, allowed: np.ndarray) -> Ranked:
-    """Rank ``users @ items.T`` like `rank_scores`."""
-    step = max(1, 4_000_000 // len(items))
-    parts = [
-        rank_scores(users[at : at + step] @ items.T, k, seen[at : at + step], allowed)
-        for at in range(0, len(users), step)
-    ]
-    return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
 
 
 def best_first(items: np.ndarray, scores: np.ndarray) -> Ranked:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hetgraph.numeric.compiled import kernel
-from hetgraph.numeric.measures import MEASURES, RATIO, Scoring, score
+from hetgraph.numeric.measures import MEASURES, RATIO, SUM, Scoring, score
 from hetgraph.numeric.topk import HALF, PRECISION, keep_top
 
 
@@ -47,9 +47,11 @@ def select(
     top_scores: np.ndarray,
 ) -> int:
     """Turn `sums` into scores, in place, and keep the best as `keep_top` does. `overlaps` counts each node's paths."""
-    totals, total = selection.totals, selection.totals[row]
+    totals, formula, parameter, min_overlap, min_share, min_score, skip_self = selection
+    total = totals[row]
+    reach = np.uint32(0 if formula == SUM else 0xFFFFFFFF)  # Without totals, spare the cache their look-up.
     for at in range(len(ids)):
-        value = score(selection.formula, sums[at], total, totals[ids[at]], selection.parameter)
-        passes = (overlaps[at] >= selection.min_overlap) & (sums[at] >= selection.min_share * total)
-        sums[at] = value if passes & (value >= selection.min_score) else 0.0
-    return keep_top(ids, sums, row if selection.skip_self else -1, top_ids, top_scores)
+        value = score(formula, sums[at], total, totals[np.uint32(ids[at]) & reach], parameter)
+        passes = (overlaps[at] >= min_overlap) & (sums[at] >= min_share * total)
+        sums[at] = value if passes & (value >= min_score) else 0.0
+    return keep_top(ids, sums, row if skip_self else -1, top_ids, top_scores)

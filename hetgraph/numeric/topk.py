@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from hetgraph.numeric.cluster import spread
-from hetgraph.numeric.compiled import kernel
-from hetgraph.numeric.parallel import blocks
+from hetgraph.numeric.compiled import kernel, row_kernel
+from hetgraph.numeric.parallel import blocks, thread_map
 
 S = TypeVar("S")
 
@@ -24,6 +24,7 @@ HALF = 0.5003183
 side of the line in whichever order an engine adds."""
 
 BLOCK_WORK = 4e6
+_SORTED, _LAST = 64, np.iinfo(np.int32).max
 
 
 @kernel
@@ -65,17 +66,79 @@ def offer(ids: np.ndarray, scores: np.ndarray, size: int, node: int, score: floa
 
 @kernel
 def keep_top(ids: np.ndarray, scores: np.ndarray, skip: int, top_ids: np.ndarray, top_scores: np.ndarray) -> int:
-    """Write the best ``len(top_ids)`` candidates, rounded and in no order, and return how many there are.
+    """Write the best ``len(top_ids)`` candidates, rounded, and return how many there are.
 
-    The node `skip` and scores that round to 0 or less are left out.
+    The node `skip` and scores that round to 0 or less are left out. The cut is found by counting, which SIMD does
+    several times faster than a heap, whose branches cannot be predicted.
     """
-    size, floor = np.int64(0), (1 - HALF) / PRECISION
-    for at in range(len(ids)):
-        if scores[at] > floor and ids[at] != skip:
-            size = offer(top_ids, top_scores, size, ids[at], rounded(scores[at]))
-            if size == len(top_ids):
-                floor = max(floor, top_scores[0] * (1 - 1e-15) - 1 / PRECISION)
-    return size
+    k, count, floor = len(top_ids), len(ids), (1 - HALF) / PRECISION
+    if not k:
+        return 0
+    best, nodes = np.empty(2 * count), np.empty(count + _SORTED, np.int32)
+    keys = best.view(np.int64)  # Positive floats order as their bits do.
+    groups = 2 * k + 2
+    if count >= 3 * groups:  # The k + 1 best maxima of any groups bound the k + 1 best scores from below.
+        for at in range(groups):
+            best[at] = floor
+        for start in range(0, count - groups + 1, groups):
+            for at in range(groups):
+                value = scores[np.uint64(start + at)]
+                best[at] = value if value > best[at] else best[at]
+        keys[0] = _cut(keys[:groups], k + 1)[0]
+        floor = max(floor, best[0] * (1 - 1e-15) - 2 / PRECISION)
+    kept = np.uint64(0)
+    for at in range(count):
+        node, value = ids[at], scores[at]
+        nodes[kept], best[kept] = node, value
+        kept += np.uint64((value > floor) & (node != skip))
+    count = np.int64(kept)
+    for at in range(count):
+        best[at] = rounded(best[at])
+    if count > k:
+        (least, passing), last = _cut(keys[:count], k), np.int64(_LAST)
+        if passing > k:
+            ties = keys[count : 2 * count]
+            for at in range(count):
+                ties[at] = 0 if keys[at] > least else -1 - nodes[at] if keys[at] == least else -2 - _LAST
+            last = -1 - _cut(ties, k)[0]
+        kept = np.uint64(0)
+        for at in range(count):
+            node, key = nodes[at], keys[at]
+            nodes[kept], keys[kept] = node, key
+            kept += np.uint64((key > least) | ((key == least) & (node <= last)))
+        count = k
+    for at in range(count, _SORTED):
+        nodes[at] = _LAST
+    for at in range(count):
+        place = np.uint32(at)
+        if count <= _SORTED:  # Order a short row by counting, for each node, the nodes before it.
+            place = np.uint32(0)
+            for other in range(_SORTED):
+                place = np.uint32(place + np.uint32(nodes[other] < nodes[at]))
+        keys[count + at] = place
+    for at in range(count):
+        place, node, value = np.uint64(keys[count + at]), nodes[at], best[at]
+        top_ids[place], top_scores[place] = node, value
+    return count
+
+
+@row_kernel
+def _cut(keys: np.ndarray, k: int) -> tuple[int, int]:
+    """The kth largest key, and how many keys are at least that large."""
+    low, high, passing = keys[0], keys[0], len(keys)
+    for at in range(len(keys)):
+        low, high = min(low, keys[at]), max(high, keys[at])
+    while low < high:
+        middle, above, under, over = low + (high - low) // 2, 0, low, high
+        for at in range(len(keys)):
+            key = keys[at]
+            above += key > middle
+            under, over = max(under, low if key > middle else key), min(over, key if key > middle else high)
+        if above >= k:
+            low, passing = over, above
+        if above <= k:
+            high = over if above == k else under
+    return low, passing
 
 
 def top_k_rows(
@@ -85,21 +148,50 @@ def top_k_rows(
     work: np.ndarray,
     width: int,
     description: str,
+    order: np.ndarray | None = None,
 ) -> sparse.csr_array:
-    """Run ``scorer(shared, some_rows)`` over blocks of about equal `work`. Row i of the result is for ``rows[i]``."""
-    size = max(BLOCK_WORK, work.sum() / 1000)
-    return stacked(spread(scorer, shared, [rows[block] for block in blocks(work, size)], description), width)
+    """Run ``scorer(shared, some_rows)`` over blocks of about equal `work`. Row i of the result is for ``rows[i]``.
+
+    `order` is a permutation in which to take the rows, if one suits the caches better.
+    """
+    order = np.arange(len(rows)) if order is None else order
+    tasks = [rows[order[block]] for block in blocks(work[order], max(BLOCK_WORK, work.sum() / 1000))]
+    return stacked(spread(scorer, shared, tasks, description), width, order)
 
 
-def stacked(parts: Sequence[Block], width: int) -> sparse.csr_array:
-    """Join blocks into one matrix."""
-    if not parts:
-        return sparse.csr_array((0, width))
-    counts, ids, scores = map(np.concatenate, zip(*parts, strict=True))
-    indptr = np.concatenate([[0], np.cumsum(counts)]).astype(sparse.get_index_dtype(maxval=len(ids)))
-    matrix = sparse.csr_array((scores, ids, indptr), shape=(len(counts), width))
+def stacked(parts: Sequence[Block], width: int, order: np.ndarray | None = None) -> sparse.csr_array:
+    """Join blocks into one matrix. Their rows are those of `order`, or else consecutive."""
+    starts = np.cumsum([0, *(len(part[0]) for part in parts)])
+    order = np.arange(starts[-1]) if order is None else order
+    indptr = np.zeros(len(order) + 1, np.int64)
+    indptr[order + 1] = np.concatenate([indptr[:0], *(part[0] for part in parts)])
+    np.cumsum(indptr, out=indptr)
+    ids, scores = np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
+
+    def place(at: int) -> None:
+        _place(*parts[at][1:], order[starts[at] : starts[at + 1]], indptr, ids, scores)
+
+    list(thread_map(place, range(len(parts))))
+    indptr = indptr.astype(sparse.get_index_dtype(maxval=len(ids)))
+    matrix = sparse.csr_array((scores, ids, indptr), shape=(len(order), width))
     matrix.sort_indices()
     return matrix
+
+
+@kernel
+def _place(
+    ids: np.ndarray,
+    scores: np.ndarray,
+    rows: np.ndarray,
+    indptr: np.ndarray,
+    all_ids: np.ndarray,
+    all_scores: np.ndarray,
+) -> None:
+    at = np.uint64(0)
+    for row in rows:
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            all_ids[entry], all_scores[entry] = ids[at], scores[at]
+            at += np.uint64(1)
 
 
 def top_k(matrix: sparse.csr_array, k: int, skip_diagonal: bool = False) -> sparse.csr_array:

@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from hetgraph.numeric.factor_ranking import item_index, rank_factors
 from hetgraph.numeric.metrics import ranking_metrics
-from hetgraph.numeric.ranking import rank_factors, rank_scores
+from hetgraph.numeric.ranking import rank_scores
 
 
 @given(st.integers(0, 10**6), st.sampled_from([1, 10, 50]), st.sampled_from([5, 3000]), st.sampled_from([1, 6]))
@@ -19,7 +20,10 @@ def test_ranking_equals_a_full_sort(seed, k, count, rank):
     order = np.argsort(-scores, axis=1, kind="stable")[:, :k]
     best = np.take_along_axis(scores, order, 1)
     barred = sparse.csr_array(seen), allowed
-    for found in rank_factors(users, items, k, *barred), rank_scores(users @ items.T, k, *barred):
+    for found in (
+        rank_factors(users, item_index(users[:9], items), k, *barred),
+        rank_scores(users @ items.T, k, *barred),
+    ):
         np.testing.assert_array_equal(found[0], np.where(best > -np.inf, order, -1))
         np.testing.assert_array_equal(found[1], best)
 
