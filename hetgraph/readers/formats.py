@@ -45,9 +45,10 @@ def _sheet(name: str, content: bytes, wanted: str, limit_gb: float) -> Table:
 
     if zipfile.is_zipfile(BytesIO(content)):
         check_size(name, sum(member.file_size for member in zipfile.ZipFile(BytesIO(content)).infolist()), limit_gb)
-    book = CalamineWorkbook.from_filelike(BytesIO(content), load_merged_cells=False)
+    book = CalamineWorkbook.from_filelike(BytesIO(content))
     named = [title for title in book.sheet_names if squeezed(title) == squeezed(wanted)]
-    sheet = max(map(book.get_sheet_by_name, named or book.sheet_names), key=lambda sheet: sheet.height * sheet.width)
+    sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in named or book.sheet_names)
+    sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
     if len(book.sheet_names) > 1 and not named:
         note(f"Read {sheet.name!r}, the largest sheet of {name}. To read another, call it {wanted!r}.")
     rows = sheet.to_python(skip_empty_area=False)

@@ -54,7 +54,7 @@ class Layout:
         if not (file := self.find(patterns)):
             return []
         options = self.loader.options
-        text = decode(file.path, file.read(options.max_unpacked_gb), options.encoding, remark=False)
+        text = decode(file.path, file.read(options.max_unpacked_gb), options.encoding, published=True)
         table = parse(file.path, text, separator, quotes=False)
         if len(table) and not table.top(1)[0][0].isdecimal():
             table = table.take(slice(1, None))
@@ -178,8 +178,11 @@ def _ml_1m(files: Layout) -> str | None:
     files.add(loader.ratings, "ratings.dat", "user item rating time", False, separator="::")
     files.add(loader.tags, "tags.dat", "user item tag time", separator="::")
     files.add(loader.nodes, "movies.dat", "id name tag", ITEM, separator="::")
-    files.add(files.people, "users.dat", "id gender age occupation zip", separator="::")
-    return "ml-1m" if files.find("users.dat") else None
+    for rows in files.rows("users.dat", "id gender age occupation zip", "::"):
+        if not rows.others()["age"].null_count:  # Other datasets borrow the layout, without the demographics.
+            files.people(rows)
+            return "ml-1m"
+    return None
 
 
 def _epinions(files: Layout) -> str:

@@ -93,14 +93,17 @@ class Loader:
                     f"negative for distrust and give --columns 'weight={title}', or remove it."
                 )
         rows, values = rows.read(self.options)
+        if roles.squeezed(rows.title("target")) == "friends":  # A cell may list several.
+            at, friends = split_tags(values["target"], "friends")
+            values = {role: column.take(at) for role, column in values.items()} | {"target": friends}
         ends, rest = (values["source"], values["target"]), {key: values.get(key) for key in ("weight", "time")}
         self._add(rows, (TRUSTS, USER, USER), *ends, **rest)
         if "weight" in values and (count := int((values["weight"] <= 0).sum())):
-            note(f"{count:,} links of {rows.table.name} have a weight of 0 or less. They never count as trust.")
+            note(f"{rows.table.name}: weights of 0 or less ({count:,} of them) never count as trust.")
         if roles.squeezed(rows.title("target")) in roles.FRIENDS:
             one_way = pc.invert(pc.is_in(_keys(*ends[::-1]), _keys(*ends))).to_numpy(zero_copy_only=False)
             if one_way.any():
-                note(f"Friendship goes both ways: added the reverse of {one_way.sum():,} links of {rows.table.name}.")
+                note(f"{rows.table.name}: friendship goes both ways, so reverse links were added ({one_way.sum():,}).")
                 back = only(values, one_way)
                 self._add(rows, (TRUSTS, USER, USER), back["target"], back["source"], *map(back.get, rest))
 
@@ -194,5 +197,5 @@ def _without(rows: Rows, values: dict[str, Any], rating: float, reason: str) -> 
         return rows, values
     if not kept.any():
         raise HetgraphError(f"All rows of {rows.table.name} {reason}.")
-    note(f"Left out {(~kept).sum():,} rows of {rows.table.name} that {reason}.")
+    note(f"Left out the rows of {rows.table.name} that {reason}: {(~kept).sum():,} of {len(kept):,}.")
     return rows.take(kept), only(values, kept)

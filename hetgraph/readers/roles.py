@@ -34,7 +34,7 @@ _RATINGS = _words(
     f"overall rate grade vote liked like preference {' '.join(COUNTS)} weight value label"
 )
 _TIMES = _words(
-    "timestamp time datetime date ts ratedat createdat created unixreviewtime unixtime epoch reviewtime reviewdate "
+    "timestamp datetime date time ts ratedat createdat created unixreviewtime unixtime epoch reviewtime reviewdate "
     "ratingdate daterated eventtime updatedat orderdate purchasedate timestampms when since"
 )
 _TAGS = (*_ids("tag genre keyword category topic label"), "categories", "class", "tagvalue")

@@ -122,4 +122,5 @@ def from_frame(name: str, frame: Any) -> Table:
 def _from_series(series: pd.Series) -> pa.Array:
     if isinstance(series.dtype, pd.CategoricalDtype) and series.cat.categories.dtype == object:
         series = series.astype(object)
-    return as_text(series) if series.dtype == object else pa.array(series, from_pandas=True)
+    foreign = series.dtype.kind == "c" or series.dtype == object or isinstance(series.dtype, pd.SparseDtype)
+    return as_text(series) if foreign else pa.array(series, from_pandas=True)

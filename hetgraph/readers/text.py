@@ -20,16 +20,16 @@ _COLONS = "\x1f"  # Stands in for "::", since parsers take one character.
 _SAMPLE_LINES = 60
 
 
-def decode(name: str, content: bytes, encoding: str | None = None, remark: bool = True) -> str:
-    """Text with ``\\n`` line ends."""
+def decode(name: str, content: bytes, encoding: str | None = None, published: bool = False) -> str:
+    """Text with ``\\n`` line ends. A `published` file is not the user's to mend, so a stray byte in a name passes."""
     if encoding is None:
         import chardet
 
         encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
-        if remark and encoding == "Windows-1252":
+        if not published and encoding == "Windows-1252":
             note(f"Read {name} as Windows-1252. If its accents look wrong, give --encoding.")
     try:
-        text = content.decode(encoding or "utf-8").removeprefix("\ufeff")
+        text = content.decode(encoding or "utf-8", "replace" if published else "strict").removeprefix("\ufeff")
     except LookupError as error:
         raise HetgraphError(f"Unknown encoding {encoding!r}.") from error
     except UnicodeError as error:

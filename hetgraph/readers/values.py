@@ -14,7 +14,7 @@ from hetgraph.readers.table import filled, is_text, matching
 Faults = list[tuple[np.ndarray, str]]
 """Masks of the cells that cannot be read, each with the reason."""
 
-_LISTS = ("tags", "genres", "genre", "keywords", "categories", "topics", "labels")
+_LISTS = ("tags", "genres", "genre", "keywords", "categories", "topics", "labels", "friends")
 _NO_TAG = pa.array(["", "(no genres listed)"], pa.large_string())
 _LOST = "was stored as a float and has lost digits; save the column as text"
 

@@ -43,7 +43,9 @@ def test_an_archive_reads_as_its_folder_and_writes_nothing(write, tmp_path, name
     path = write(f"in/{name}", pack(members))
     graph = read(path)
     assert sorted(tmp_path.rglob("*")) == [path.parent, path]
-    assert graph == read([write(f"out/set/{member}", text) for member, text in LASTFM.items()][0].parent.parent)
+    for member, text in LASTFM.items():
+        write(f"out/set/{member}", text)
+    assert graph == read(tmp_path / "out")
     assert graph.dataset == "lastfm"
 
 

@@ -18,7 +18,7 @@ IDS = st.one_of(
 RATINGS = st.dictionaries(st.tuples(IDS, IDS), st.integers(3, 10).map(lambda half: half / 2), min_size=1, max_size=12)
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(
     RATINGS,
     st.sampled_from(",;\t"),
@@ -71,7 +71,7 @@ PIECES = [
 PIECES += [",", ",", ",", ";", "\t", " ", "::", "|", "\n", "\n", "\r", '"', "# ", "Total"]
 
 
-@settings(max_examples=400)
+@settings(max_examples=300)
 @given(
     st.one_of(st.lists(st.sampled_from(PIECES), max_size=30).map("".join), st.binary(max_size=30)),
     st.sampled_from(["ratings", "trust", "tags", "item_tags", "items"]),

@@ -30,6 +30,7 @@ def test_friendship_goes_both_ways(write, edges):
     loaded = read_sources(Sources(trust=write("t.csv", "userID,friendID\n1,2\n2,1\n1,3\n")))
     assert [row[:2] for row in edges(loaded.graph, "TRUSTS")] == [("1", "2"), ("1", "3"), ("2", "1"), ("3", "1")]
     assert loaded.merged == {"TRUSTS": 0}
+    assert read(trust=write("t.csv", 'user,friends\n1,"2, 3"\n')) == loaded.graph
 
 
 def test_distrust_is_not_trust(write, capsys):
