@@ -51,6 +51,7 @@ from .relations.diffusion import spread_resources as spread_resources
 from .relations.similar import pathsim as pathsim
 from .relations.similar import similar as similar
 from .relations.tags import transition_matrix as transition_matrix
+from .report import plot as plot
 from .workspace.exports import export as export
 from .workspace.exports import read_export as read_export
 from .workspace.workspace import Workspace as Workspace

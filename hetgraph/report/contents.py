@@ -1,0 +1,155 @@
+"""What the report says, as plain values for its template."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hetgraph.evaluation.summary import accuracy_tables, metric_titles
+from hetgraph.evaluation.trial import COLD
+from hetgraph.graph import HeteroGraph
+from hetgraph.graph.schema import ITEM, RATED, USER
+from hetgraph.models import wording
+from hetgraph.models.base import Model
+from hetgraph.numeric.matrices import degrees
+from hetgraph.relations.base import Relation
+from hetgraph.report.relation_plots import prominent
+from hetgraph.report.result_plots import ERRORS, largest_shares
+
+EXAMPLES, NEAREST, FAVOURITES, BINS = 3, 3, 5, 10
+
+_HEADLINE = {"rating": "rmse", "ranking": "ndcg"}
+_INPUTS = {
+    "RATED": "the ratings",
+    "TRUSTS": "who trusts whom",
+    "TAGGED": "the tags that users use",
+    "HAS_TAG": "the tags of items",
+    "activity": "how much a user or item has rated",
+    "EASE": "learnt item-to-item weights",
+    "spectral": "broad patterns of taste",
+}
+
+
+def data(graph: HeteroGraph) -> dict[str, Any]:
+    """Counts, how sparse the ratings are, and how their values are spread."""
+    counts, activity = graph.counts(), degrees(graph.matrix(RATED))
+    return {
+        **counts,
+        "density": f"{100 * activity.sum() / len(activity) / counts['nodes'][ITEM]:.2g}%",
+        "median": f"{np.median(activity):,g}",
+        "cold": f"{np.mean(activity < COLD):.0%}",
+        "cold_below": COLD,
+        "values": _histogram(graph.edges[RATED].weight, graph.implicit),
+    }
+
+
+def relation(graph: HeteroGraph, built: Relation) -> dict[str, Any]:
+    """A relation, with the nearest neighbours of a few prominent nodes."""
+    examples = []
+    for row in prominent(built, EXAMPLES):
+        line = built.matrix[[row]]
+        best = np.argsort(-line.data, kind="stable")[:NEAREST]
+        near = [(wording.name(graph, built.target.label, line.indices[at]), f"{line.data[at]:.2g}") for at in best]
+        examples.append((wording.name(graph, built.source.label, row), near))
+    return {
+        "built": built,
+        "examples": examples,
+        "subnets": {name: mask.mean() for name, mask in built.origins.items()},
+    }
+
+
+def gains(results: pd.DataFrame, models: Sequence[Model], k: int) -> list[dict[str, Any]]:
+    """Each model's main metric beside that of its baseline, the first row to have it, for all and for cold users."""
+    found = []
+    for model in models:
+        metric = _HEADLINE[model.task]
+        for prefix, who in ("", "all users"), ("cold_", "cold users"):
+            if prefix + metric not in results:
+                continue
+            scores = results.set_index("model")[prefix + metric].dropna()
+            if model.name not in scores.index[1:]:
+                continue
+            value, base = scores[model.name], scores.iloc[0]
+            found.append(
+                {
+                    "title": f"{metric_titles(k)[metric]}, {who}",
+                    "model": model.name,
+                    "value": value,
+                    "against": scores.index[0],
+                    "base": base,
+                    "change": _change(value, base),
+                    "better": value < base if metric in ERRORS else value > base,
+                }
+            )
+    return found
+
+
+def accuracy(results: pd.DataFrame, k: int) -> dict[str, list[dict[str, Any]]]:
+    """By group of users, a table for the rating models and one for the ranking models, with the best marked."""
+    titles = metric_titles(k)
+    best_of = {titles[name]: np.min for name in ERRORS}
+    best_of |= {titles[name]: np.max for name in ("precision", "recall", "ndcg")}
+    groups: dict[str, list[dict[str, Any]]] = {}
+    for title, table in accuracy_tables(results, k).items():
+        rating = table[titles["rmse"]].notna() if titles["rmse"] in table else np.zeros(len(table), bool)
+        parts = (table[rows].dropna(axis=1, how="all") for rows in (rating, ~rating) if rows.any())
+        groups[title] = [
+            {"table": part, "best": {name: best(part[name]) for name, best in best_of.items() if name in part}}
+            for part in parts
+            if part.shape[1] > 1
+        ]
+    return groups
+
+
+def importance(models: Sequence[Model]) -> dict[str, list[tuple[str, str, float]]]:
+    """For each model that weighs its inputs: their names, meanings and shares."""
+    return {
+        model.name: [(name, _INPUTS.get(name, ""), share) for name, share in largest_shares(shares).items()]
+        for model in models
+        if (shares := model.facts.get("importance"))
+    }
+
+
+def people(model: Model, lists: pd.DataFrame) -> list[dict[str, Any]]:
+    """Each user in the lists, with their favourite items and their recommendations."""
+    graph, found = model.graph, []
+    for user, rows in lists.groupby("user", sort=False):
+        row = graph.nodes[USER].find(user)
+        own = graph.matrix(RATED, weighted=True)[[row]]
+        liked = own.indices[np.argsort(-own.data, kind="stable")[:FAVOURITES]]
+        names = [wording.name(graph, ITEM, item) for item in graph.nodes[ITEM].index(rows["item"])]
+        found.append(
+            {
+                "id": user,
+                "name": wording.name(graph, USER, row),
+                "count": own.nnz,
+                "favourites": [wording.name(graph, ITEM, item) for item in liked],
+                "rows": rows.assign(name=names).to_dict("records"),
+            }
+        )
+    return found
+
+
+def _change(value: float, base: float) -> str:
+    if value == base:
+        return "level"
+    if not base:
+        return "higher"
+    if value >= 2 * base:
+        return f"{value / base:.1f}×"
+    return f"{abs(value / base - 1):.1%} {'higher' if value > base else 'lower'}"
+
+
+def _histogram(values: np.ndarray, counts: bool) -> list[tuple[str, float]]:
+    """The share of each value or, if there are many, of each range: powers of ten for counts, else even steps."""
+    levels, tally = np.unique(values, return_counts=True)
+    if len(levels) <= BINS + 1:
+        return [(f"{level:g}", count / len(values)) for level, count in zip(levels, tally, strict=True)]
+    if counts and levels[0] >= 1:
+        edges = 10.0 ** np.arange(int(np.log10(levels[-1])) + 2)
+        names = [f"{edge:,.0f}+" for edge in edges[:-1]]
+    else:
+        edges = np.linspace(levels[0], levels[-1], BINS + 1)
+        names = [f"{edge:.3g}+" for edge in edges[:-1]]
+    return list(zip(names, np.histogram(levels, edges, weights=tally)[0] / len(values), strict=True))

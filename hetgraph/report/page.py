@@ -1,0 +1,74 @@
+"""The report of `run`: one HTML file that loads nothing else and runs no script."""
+
+from base64 import b64encode
+from collections.abc import Callable, Sequence
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from hetgraph.base.display import cell
+from hetgraph.base.progress import printable
+from hetgraph.base.version import VERSION
+from hetgraph.models.base import Model
+from hetgraph.relations.catalog import Relations
+
+_OPENING = '<!doctype html>\n<html lang="en" data-generator="hetgraph">'
+
+
+def is_report(path: str | Path) -> bool:
+    """Whether hetgraph wrote this file."""
+    try:
+        with Path(path).open("rb") as file:
+            return file.read(len(_OPENING)) == _OPENING.encode()
+    except OSError:
+        return False
+
+
+def render_report(
+    relations: Relations, accuracy: pd.DataFrame, models: Sequence[Model], lists: pd.DataFrame, k: int
+) -> str:
+    """The page for a graph and its `relations`, the table of `evaluate`, fitted `models`, and the last one's `lists`."""
+    from hetgraph.report import contents, plot
+
+    graph, recommender = relations.graph, models[-1]
+    people = contents.people(recommender, lists)
+    for person in people:
+        person["paths"] = _drawn(plot.explanation, recommender, person["id"], person["rows"][0]["item"])
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("hetgraph.report", ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["cell"] = cell
+    return _OPENING + environment.get_template("report.html").render(
+        version=VERSION,
+        graph=graph,
+        data=contents.data(graph),
+        schema=_drawn(plot.schema, graph),
+        degrees=_drawn(plot.degrees, graph),
+        relations=[contents.relation(graph, relations[name]) for name in relations],
+        gains=contents.gains(accuracy, models, k),
+        accuracy=contents.accuracy(accuracy, k),
+        importance=contents.importance(models),
+        recommender=recommender.name,
+        people=people,
+        k=k,
+    )
+
+
+def _drawn(draw: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
+    """A picture as the address and size of an image. As an image, an SVG can neither run nor fetch anything."""
+    from hetgraph.report.lettering import browser_fonts
+
+    with browser_fonts():
+        figure = draw(*arguments)
+        figure.savefig(buffer := BytesIO(), format="svg", metadata={"Date": None})
+    width, height = np.round(96 * figure.get_size_inches()).astype(int)
+    return {"source": f"data:image/svg+xml;base64,{b64encode(buffer.getvalue()).decode()}", "size": (width, height)}

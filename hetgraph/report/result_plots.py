@@ -1,0 +1,106 @@
+"""Pictures of models and of their evaluation."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import MaxNLocator
+
+from hetgraph.base.errors import HetgraphError, unknown
+from hetgraph.evaluation.experiment import Experiment
+from hetgraph.evaluation.summary import metric_titles
+from hetgraph.models.base import Model
+from hetgraph.report import canvas
+from hetgraph.report.canvas import BLUE, FAINT, INK, MUTED, Picture
+from hetgraph.report.lettering import fitted
+
+ERRORS = ("rmse", "mae")
+"""The metrics for which lower is better."""
+MOST_INPUTS = 12
+
+Fitted = Model | Iterable[Model] | Mapping[str, Model]
+
+
+def learning_curve(models: Fitted) -> Picture:
+    """The error after each epoch, of one fitted model or several. ``validation=0.1`` adds a model's held-out error."""
+    curves = _facts(models, "curve", "records no learning curve. pmf, svdpp and the social factorizations do")
+    figure, (axes,) = canvas.charts(1, 6.6, 3.6)
+    lines, names = [], []
+    for place, (label, curve) in enumerate(curves):
+        for name, values in curve.items():
+            dashes = "--" if len(curve) > 1 and name.startswith("training") else "-"
+            style = dashes + "o" * (len(values) == 1)
+            lines += axes.plot(np.arange(len(values)) + 1, values, style, color=canvas.colour(place))
+            names.append(f"{fitted(label, 22)}, {name}")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.grid(axis="y", color=FAINT, linewidth=0.5)
+    canvas.name_axes(axes, "Learning curve", "epoch")
+    canvas.legend(axes, lines, names, loc="upper left", bbox_to_anchor=(1, 1))
+    return figure
+
+
+def comparison(results: pd.DataFrame | Experiment, metrics: str | Iterable[str] | None = None) -> Picture:
+    """Models side by side, from `evaluate` or `experiment`, with lines for one standard deviation over folds.
+
+    `metrics` are columns of the table, by default RMSE and NDCG, for all users and for cold ones.
+    """
+    table = results.table() if isinstance(results, Experiment) else results
+    usual = [name for name in ("rmse", "cold_rmse", "ndcg", "cold_ndcg") if name in table]
+    chosen = usual if metrics is None else [metrics] if isinstance(metrics, str) else list(metrics)
+    if "model" not in table or not chosen:
+        raise HetgraphError("Give the table of evaluate, or an experiment, and at least one metric.")
+    for name in chosen:
+        if name not in (known := [column for column in table.columns.drop("model") if table[column].notna().any()]):
+            raise unknown("metric", name, known)
+    figure, panels = canvas.charts(len(chosen), 4.3, 0.95 + 0.3 * int(table[chosen].count().max()), columns=2)
+    for axes, name in zip(panels, chosen, strict=True):
+        rows, metric = table.dropna(subset=name), name.removeprefix("cold_")
+        values, lower = rows[name].to_numpy(), metric in (*ERRORS, "fit_seconds")
+        spreads = np.nan_to_num(rows.get(f"{name}_sd", np.zeros(len(rows))))
+        ranked = not metric.endswith("_coverage")
+        for row, (value, spread) in enumerate(zip(values, spreads, strict=True)):
+            best = ranked and value == (values.min() if lower else values.max())
+            axes.errorbar(value, row, xerr=spread or None, fmt="o", color=BLUE if best else MUTED, markersize=6)
+            beside = {"xycoords": ("axes fraction", "data"), "va": "center", "fontsize": 9, "color": INK}
+            axes.annotate(f"{value:.4f}", (1.02, row), weight="bold" if best else "normal", **beside)
+        canvas.name_rows(axes, [fitted(model, 26) for model in rows["model"]])
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+        axes.margins(x=0.1)
+        axes.grid(axis="y", color=FAINT, linewidth=0.5)
+        title = metric_titles(0).get(metric, metric).removesuffix("@0") + ", cold users" * (metric != name)
+        canvas.name_axes(axes, title, f"{'lower' if lower else 'higher'} is better" * ranked)
+    return figure
+
+
+def importance(models: Fitted) -> Picture:
+    """The share of each input in what a fitted model learnt, for one model or several."""
+    found = _facts(models, "importance", "does not weigh its inputs. graph-pmf and path-blend do")
+    shares = [(label, largest_shares(facts)) for label, facts in found]
+    figure, panels = canvas.charts(len(shares), 4.4, 0.6 + 0.3 * max(len(part) for _, part in shares), columns=2)
+    for axes, (label, part) in zip(panels, shares, strict=True):
+        canvas.bars(axes, list(part), list(part.values()), [f"{share:.0%}" for share in part.values()])
+        canvas.name_axes(axes, fitted(label, 30))
+    return figure
+
+
+def largest_shares(shares: Mapping[str, float]) -> dict[str, float]:
+    """The shares in falling order, with the tail of a long list summed."""
+    ordered = sorted(shares.items(), key=lambda pair: -pair[1])
+    if len(ordered) <= MOST_INPUTS:
+        return dict(ordered)
+    rest = ordered[MOST_INPUTS - 1 :]
+    return dict(ordered[: MOST_INPUTS - 1]) | {f"{len(rest)} others": sum(share for _, share in rest)}
+
+
+def _facts(models: Fitted, key: str, lack: str) -> list[tuple[str, dict]]:
+    """The label and one fact of each model."""
+    if isinstance(models, Mapping):
+        labelled = list(models.items())
+    else:
+        labelled = [(model.name, model) for model in ([models] if isinstance(models, Model) else models)]
+    if not labelled:
+        raise HetgraphError("Give at least one fitted model.")
+    for _, model in labelled:
+        if model.graph and not model.facts.get(key):
+            raise HetgraphError(f"{model.name} {lack}.")
+    return [(label, model.facts[key]) for label, model in labelled]
