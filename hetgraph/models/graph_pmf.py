@@ -1,21 +1,25 @@
 """graph-pmf: Bayesian matrix factorization in which the graph sets each user's and item's prior."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 from scipy import sparse
 
 from hetgraph.base.progress import progress
 from hetgraph.base.settings import Settings
 from hetgraph.graph import HeteroGraph
-from hetgraph.graph.schema import RATED
+from hetgraph.graph.schema import HAS_TAG, RATED, TAGGED, TRUSTS
 from hetgraph.graph.splits import Split
 from hetgraph.models.base import Model
 from hetgraph.models.graph_pmf_inputs import SIDES, Source, edge_sources, relation_features, relation_weights
+from hetgraph.models.graph_pmf_new import NewNode
+from hetgraph.models.graph_pmf_reasons import Parts
 from hetgraph.models.graph_pmf_scorer import Scorer, Term, fit_arrays
+from hetgraph.models.reasons import Reason
 from hetgraph.numeric.gibbs_fit import Neighbours, fit_chain, held_out, source_variances
 from hetgraph.numeric.gibbs_neighbours import nearest, ties
 from hetgraph.numeric.matrices import kept
@@ -82,6 +86,41 @@ class GraphPMF(Model):
     def bound_pairs(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scorer, scores = self.scorer, self.scorer.pairs(users, items)
         return scorer.bounds(scores, scorer.factors.deviations(users, items), scorer.ratings(users, scores))
+
+    def reasons(self, user: int, item: int) -> list[Reason]:
+        return Parts(self.scorer, np.array([user]), np.array([item])).reasons(0)
+
+    def leading_reasons(self, users: np.ndarray, items: np.ndarray) -> list[list[Reason]]:
+        """The reason that added most to each of many pairs."""
+        parts = Parts(self.scorer, users, items)
+        return [[parts.leading(pair)] for pair in range(len(users))]
+
+    def new_user(
+        self, ratings: Any = None, friends: Any = None, tags: Any = None, links: Mapping[str, Any] | None = None
+    ) -> NewNode:
+        """Place a user without refitting, from any of what is known of them.
+
+        `ratings` maps items to ratings, or lists items that they love. `friends` are the users whom they trust, and
+        `links` maps any other edge type to the nodes at its far end. Nodes are given by id or by name.
+        """
+        return NewNode(self, 0, ratings, {TRUSTS: friends, TAGGED: tags, **(links or {})})
+
+    def new_item(self, ratings: Any = None, tags: Any = None, links: Mapping[str, Any] | None = None) -> NewNode:
+        """Place an item without refitting, like `new_user`. `ratings` maps users to their ratings of it."""
+        return NewNode(self, 1, ratings, {HAS_TAG: tags, **(links or {})})
+
+    def recommend_new(
+        self,
+        ratings: Any = None,
+        friends: Any = None,
+        tags: Any = None,
+        k: int = 10,
+        *,
+        candidates: Any = None,
+        tag: str | None = None,
+    ) -> pd.DataFrame:
+        """The best k items for a `new_user`."""
+        return self.new_user(ratings, friends, tags).recommend(k, candidates=candidates, tag=tag)
 
     @property
     def scorer(self) -> Scorer:

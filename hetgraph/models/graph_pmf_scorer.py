@@ -15,7 +15,7 @@ from hetgraph.numeric.gibbs_fit import Fit, Neighbours, neighbour_terms
 from hetgraph.numeric.gibbs_neighbours import all_means, counted, ties
 from hetgraph.numeric.gibbs_ordinal import Scale
 from hetgraph.numeric.gibbs_summary import Factors, Placed, Prior
-from hetgraph.numeric.matrices import entry_rows, with_data
+from hetgraph.numeric.matrices import degrees, entry_rows, with_data
 
 
 class Term(NamedTuple):
@@ -35,7 +35,7 @@ def fit_arrays(fit: Fit) -> dict[str, np.ndarray]:
     for label, placed, prior in zip(SIDES, fit.factors.placed, fit.factors.priors, strict=True):
         parts |= {label: placed, f"{label} prior": prior}
     arrays = {f"{key}/{field.name}": getattr(part, field.name) for key, part in parts.items() for field in fields(part)}
-    return arrays | {"residuals": fit.residuals, "tail": np.array(fit.tail)}
+    return arrays | {"residuals": fit.residuals, "spread": np.array(fit.spread), "tail": np.array(fit.tail)}
 
 
 class Scorer:
@@ -79,6 +79,29 @@ class Scorer:
             ]
             for label in SIDES
         ]
+
+    @cached_property
+    def crowds(self) -> np.ndarray:
+        """How many rated each item, and their mean rating."""
+        rated, items = self.graph.edges[RATED], len(self.graph.nodes[SIDES[1]])
+        counts = np.bincount(rated.columns, minlength=items)
+        return np.array([counts, np.bincount(rated.columns, rated.weight, items) / np.where(counts, counts, np.nan)])
+
+    @cached_property
+    def centres(self) -> list[np.ndarray]:
+        """The average user and the average item, over the ratings."""
+        sides = zip(self.factors.placed, self.residuals, strict=True)
+        return [np.average(placed.nodes[:-1], 0, degrees(rated)).astype(np.float32) for placed, rated in sides]
+
+    @cached_property
+    def source_centres(self) -> list[list[np.ndarray]]:
+        """What each source adds on average, over the ratings of the nodes that have any of it."""
+
+        def centre(side: int, at: int, matrix: sparse.csr_array) -> np.ndarray:
+            shares = degrees(self.residuals[side]) * (degrees(matrix) > 0)
+            return self.factors.priors[side].part(at + 1, sparse.csr_array([shares @ matrix / max(shares.sum(), 1)]))
+
+        return [[centre(side, at, one.matrix) for at, one in enumerate(self.sources[side])] for side in (0, 1)]
 
     def pairs(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         """The latent score of each pair."""

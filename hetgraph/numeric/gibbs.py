@@ -5,6 +5,7 @@ standard deviation per lane, which is sampled too.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +61,7 @@ class Sampler:
         pool = random.standard_normal(kernels.POOL + len(self.width))
         self.pool = ((pool - pool.mean()) / pool.std()).astype(np.float32)
         self.scratch = [aligned_zeros(max(shape), len(self.width)) for _ in range(5)]
-        self.sweeps = 0
+        self.sweeps, self._cuts = 0, [scale.cuts]
 
     def observe(self, ratings: sparse.csr_array, features: Sequence[Sequence[sparse.csr_array]]) -> None:
         """Set the ratings, and the users' and the items' sources. Each source keeps its number of columns."""
@@ -78,6 +79,7 @@ class Sampler:
             for side, other in (self.sides, self.sides[::-1]):
                 side.draw(self, other)
             self.sweeps += 1
+            self._cuts.append(self.scale.cuts)
             self.advance(1)
             if self.sweeps % (2 if self.sweeps < 20 else 6) == 0:
                 self._refit_cuts()
@@ -86,6 +88,10 @@ class Sampler:
             Average(*((part[:, columns] if part.ndim == 2 else part) / sweeps for part in side.sums))
             for side in self.sides
         ]
+
+    def mean_scale(self, sweeps: int) -> Scale:
+        """The scale with its cut points averaged over the latest sweeps, since they drift along with the biases."""
+        return replace(self.scale, cuts=np.mean(self._cuts[-sweeps:], axis=0))
 
     def key(self) -> int:
         """A fresh key for a kernel's draws."""

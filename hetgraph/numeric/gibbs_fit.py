@@ -35,6 +35,8 @@ class Fit(NamedTuple):
     factors: Factors
     residuals: np.ndarray
     """For each rating, what the factors leave of it, in standard deviations of the ratings."""
+    spread: float
+    """That standard deviation."""
     strengths: np.ndarray
     """The multiplier of each neighbour term."""
     variances: np.ndarray
@@ -71,7 +73,8 @@ def fit_chain(
     def sample(rated: Sequence[sparse.csr_array], skip: int, runs: int, each: int) -> tuple[Factors, sparse.csr_array]:
         chain.observe(rated[0], [features(*side) for side in zip(rated, sources, standards, strict=True)])
         chain.run(skip)
-        factors, fitted = summarise([chain.run(each) for _ in range(runs)], rated, sources, standards, chain.scale)
+        averages = [chain.run(each) for _ in range(runs)]
+        factors, fitted = summarise(averages, rated, sources, standards, chain.mean_scale(runs * each))
         return factors, with_data(rated[0], ((rated[0].data - fitted) / spread).astype(np.float32))
 
     sixth = sweeps // 6
@@ -96,7 +99,7 @@ def fit_chain(
     factors, residuals = sample(whole, skip + left % runs, runs, left // runs)
     factors.placed[1].nodes[:, :, 0] += (_item_terms(factors, residuals) @ strengths[-2:])[:, None]
     priors = tuple(replace(prior, weights=prior.weights.astype(np.float16)) for prior in factors.priors)
-    return Fit(replace(factors, priors=priors), residuals.data, strengths[:-2], variances, tail)
+    return Fit(replace(factors, priors=priors), residuals.data, spread, strengths[:-2], variances, tail)
 
 
 def neighbour_terms(
@@ -113,7 +116,7 @@ def source_variances(
     sources: Sequence[Sequence[sparse.csr_array]],
     random: np.random.Generator,
 ) -> list[list[float]]:
-    """For each side, how much each source but the constant, then the nodes' own part, varies the rated pairs' scores."""
+    """For each side, how much each source but the constant, then the own part, varies the rated pairs' scores."""
     sample = random.integers(ratings.nnz, size=VARIANCE_SAMPLE)
     ends, found = (entry_rows(ratings)[sample], ratings.indices[sample]), []
     for side, rated in enumerate((ratings, ratings.T.tocsr())):
