@@ -30,7 +30,7 @@ class NewNode:
     def __init__(self, model: "GraphPMF", side: int, ratings: Any, links: Mapping[str, Any]) -> None:
         self._model, self._scorer, self._side = model, (scorer := model.scorer), side
         graph, factors = scorer.graph, scorer.factors
-        self._rated = rated = _ratings(graph, SIDES[1 - side], ratings, scorer.crowds[0])
+        self._rated = rated = _ratings(graph, SIDES[1 - side], ratings)
         links = {name: ids for name, ids in links.items() if ids is not None and np.size(list(as_ids(ids)))}
         if side == 0 and TAGGED in links and TAGGED not in graph.edges:
             rated = _with_liked(graph, rated, links.pop(TAGGED), scorer.crowds[0])
