@@ -58,7 +58,8 @@ class Explanation:
         lines = [self._headline(), *(f"  {reason.contribution:+7.3f}  {reason.text}" for reason in self.reasons)]
         if self.context:
             lines += ["Context from the graph, not a cause of the score:", *(f"  {one.text}" for one in self.context)]
-        return "\n".join(printable(line).replace("\n", " ") for line in lines)
+        words = "\n".join(line.replace("\n", " ") for line in lines)
+        return printable(f"{words}\n\nTo draw the paths in Neo4j Browser:\n{self.cypher}")
 
     __repr__ = __str__
 

@@ -19,12 +19,12 @@ from hetgraph.models.path_examples import sampled
 from hetgraph.models.path_index import PathIndex, fit_tables
 from hetgraph.models.path_reasons import path_reasons
 from hetgraph.models.reasons import Reason
-from hetgraph.models.wording import neighbours
-from hetgraph.numeric.blend_kernels import Room, blend, keep_best
+from hetgraph.numeric.blend_kernels import blend
 from hetgraph.numeric.blender import TRAITS, Blender, Examples, first_blender, squashed, trained
 from hetgraph.numeric.matrices import degrees
 from hetgraph.numeric.parallel import thread_map
-from hetgraph.numeric.ranking import Ranked, best_first
+from hetgraph.numeric.ranking import Ranked
+from hetgraph.numeric.reached import Reached, rank_reached, score_reached
 from hetgraph.relations.catalog import Relations
 from hetgraph.relations.registry import USUAL
 
@@ -78,13 +78,10 @@ class PathBlend(Model):
             self._blend([part for part in parts if isinstance(part, Examples)])
 
     def score_users(self, users: np.ndarray) -> np.ndarray:
-        scores = np.tile(self._unreached.astype(np.float64), (len(users), 1))
-        for at, (room, found) in enumerate(self._scored(self.index.profiles(users), users)):
-            scores[at, room.items[: room.used[0]]] = found[: room.used[0]]
-        return scores
+        return score_reached(self.reached(self.index.profiles(users), users), len(users), self.unreached)
 
     def rank_users(self, users: np.ndarray, k: int, seen: sparse.csr_array, allowed: np.ndarray) -> Ranked:
-        return self._ranked(self.index.profiles(users), users, k, seen, allowed)
+        return rank_reached(self.reached(self.index.profiles(users), users), self.unreached, k, seen, allowed)
 
     def reasons(self, user: int, item: int) -> list[Reason]:
         return next(path_reasons(self.index, self.blender, self.state["scales"], np.array([user]), np.array([item])))
@@ -112,7 +109,8 @@ class PathBlend(Model):
         return {**vars(self), "_index": None}
 
     @property
-    def _unreached(self) -> np.ndarray:
+    def unreached(self) -> np.ndarray:
+        """The score of each item for a user whose paths do not reach it."""
         return self.blender.slope * self.index.fame
 
     def _blend(self, parts: list[Examples]) -> None:
@@ -135,24 +133,13 @@ class PathBlend(Model):
         whole = sum(totals.values()) or 1
         self.facts["importance"] = {name: totals[name] / whole for name in sorted(totals, key=lambda n: -totals[n])}
 
-    def _scored(self, profiles: Profiles, users: np.ndarray) -> Iterator[tuple[Room, np.ndarray]]:
+    def reached(self, profiles: Profiles, users: np.ndarray) -> Iterator[Reached]:
         """For each user in turn, the items that its paths reach and their scores."""
         index, blender = self.index, self.blender
         weights = np.ascontiguousarray(np.pad(blender.weights[:-2].T, [(0, 0), (0, -(len(blender.weights) - 2) % 4)]))
         units = np.tile(np.column_stack([blender.biases, blender.bounds, blender.outputs]), (len(users), 1, 1))
         units[..., 0] += (index.user_traits(profiles)[..., None] * blender.weights[-2:]).sum(axis=1)
-        traits, scores = np.column_stack([index.traits, self._unreached]), np.empty(len(index.fame), np.float32)
+        traits, scores = np.column_stack([index.traits, self.unreached]), np.empty(len(index.fame), np.float32)
         for at, room in enumerate(index.rooms(index.vias(profiles, users))):
             blend(room, self.state["scales"], traits, weights, units[at], scores)
-            yield room, scores
-
-    def _ranked(
-        self, profiles: Profiles, users: np.ndarray, k: int, seen: sparse.csr_array, allowed: np.ndarray
-    ) -> Ranked:
-        items, best = np.full((len(users), k), -1, np.int32), np.full((len(users), k), -np.inf)
-        others, free, unreached = self.index.order[allowed[self.index.order]], allowed.copy(), self._unreached
-        for at, (room, scores) in enumerate(self._scored(profiles, users)):
-            free[barred := neighbours(seen, at)] = False
-            keep_best(room, scores, unreached, others, free, (items[at], best[at]))
-            free[barred] = allowed[barred]
-        return best_first(items, best)
+            yield room.items[: room.used[0]], scores[: room.used[0]]

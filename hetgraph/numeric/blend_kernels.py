@@ -1,4 +1,4 @@
-"""Follows each user's paths to the items that they reach, scores those with a small network, and keeps the best."""
+"""Follows each user's paths to the items that they reach, and scores those with a small network."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from hetgraph.numeric.compiled import kernel, vector_kernel
-from hetgraph.numeric.ranking import Ranked
 from hetgraph.numeric.topk import offer
 
 CHUNK = 256
@@ -41,7 +40,7 @@ class Room(NamedTuple):
 
 @kernel
 def strongest(start: Rows, middle: Rows, width: int, keep: int, skip: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The `keep` largest entries in each row of ``start @ middle``, but for column ``skip[row]``: columns and values."""
+    """Columns and values of the `keep` largest entries in each row of ``start @ middle``, bar ``skip[row]``."""
     ids, values = np.zeros((len(skip), keep), np.int32), np.zeros((len(skip), keep))
     sums, found = np.zeros(width, np.float32), np.empty(width + 1, np.uint32)
     for row in range(len(skip)):
@@ -134,23 +133,3 @@ def blend(
                 total[at] += weight * (unit_sums[at] if unit_sums[at] > bound else bound)
         for at in range(count):
             scores[start + at] = total[at] if size[at] > 0 else traits[items[at], 2]
-
-
-@kernel
-def keep_best(
-    room: Room, scores: np.ndarray, unreached: np.ndarray, others: np.ndarray, free: np.ndarray, top: Ranked
-) -> None:
-    """Fill the heap `top` with the best `free` items: those in `room`, and of `others`, best first, the unreached."""
-    ids, best = top
-    size, floor = np.int64(0), -np.inf
-    for at in range(room.used[0] + len(others)):
-        if at < room.used[0]:
-            item, score, counted = room.items[at], scores[at], False
-        else:
-            item = others[at - room.used[0]]
-            score, counted = unreached[item], room.slots[item] >= 0
-            if score < floor or (score == floor and item > ids[0]):
-                break
-        if score >= floor and free[item] and not counted:
-            size = offer(ids, best, size, item, np.float64(score))
-            floor = best[0] if size == len(ids) else floor
