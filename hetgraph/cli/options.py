@@ -31,6 +31,8 @@ Weighted = Annotated[bool, Option("--weighted", help="For a meta-path: multiply 
 Columns = Annotated[
     list[str] | None, Option(metavar="ROLE=NAME,...", help="Name columns, as in user=Customer,item=SKU.")
 ]
+Separator = Annotated[str | None, Option(help="What separates columns, if it is not found.")]
+Encoding = Annotated[str | None, Option(help="The encoding of text, if not UTF-8, UTF-16 or Windows-1252.")]
 Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write CSV to this file.")]
 Spreadsheet = Annotated[bool, Option("--spreadsheet", help="In CSV, keep ids too from being run as formulas.")]
 Write = Annotated[bool, Option("--write", help="Allow changes to a graph attached with connect.")]
@@ -123,6 +125,9 @@ def sources(
     unrated: Annotated[float | None, Option(help="The value that means not rated, such as 0.")] = None,
     skip_bad_rows: Annotated[bool, Option("--skip-bad-rows", help="Leave out rows that cannot be read.")] = False,
     date_order: Annotated[str | None, Option(metavar="dmy|mdy", help="How to read a date such as 01/02/2024.")] = None,
+    separator: Separator = None,
+    encoding: Encoding = None,
+    max_unpacked_gb: Annotated[float | None, Option(help="The most that an archive may unpack to (8).")] = None,
     replace: Annotated[bool, Option("--replace", help="Start the workspace afresh.")] = False,
     neo4j: Annotated[str | None, Option(metavar="URI|local", help="Keep the graph in Neo4j from now on.")] = None,
 ) -> Iterator[dict[str, Any]]:

@@ -5,7 +5,19 @@ from typing import Annotated
 
 from typer import Argument
 
-from hetgraph.cli.options import DEFAULT_FOLDER, Columns, Folder, Json, Output, Spreadsheet, Trained, open_workspace
+from hetgraph.cli.options import (
+    DEFAULT_FOLDER,
+    Columns,
+    Encoding,
+    Folder,
+    Json,
+    Output,
+    Separator,
+    Spreadsheet,
+    Trained,
+    given,
+    open_workspace,
+)
 from hetgraph.cli.output import print_csv, print_json
 
 
@@ -13,6 +25,8 @@ def predict(
     pairs: Annotated[Path, Argument(help="A table of user and item.")],
     model: Trained = None,
     columns: Columns = None,
+    separator: Separator = None,
+    encoding: Encoding = None,
     output: Output = None,
     spreadsheet: Spreadsheet = False,
     folder: Folder = DEFAULT_FOLDER,
@@ -21,7 +35,9 @@ def predict(
     """Predict ratings as CSV, with 90% intervals where the model has them."""
     from hetgraph.readers import read_pairs
 
-    predictions = open_workspace(folder).predict(*read_pairs(pairs, columns or ()), model)
+    predictions = open_workspace(folder).predict(
+        *read_pairs(pairs, **given(columns=columns, separator=separator, encoding=encoding)), model
+    )
     if output or not as_json:
         print_csv(predictions, output, exact=() if spreadsheet else None)
     if as_json:
