@@ -31,7 +31,7 @@ class NewNode:
         self._model, self._scorer, self._side = model, (scorer := model.scorer), side
         graph, factors = scorer.graph, scorer.factors
         self._rated = rated = _ratings(graph, SIDES[1 - side], ratings)
-        links = {name: ids for name, ids in links.items() if ids is not None and np.size(list(as_ids(ids)))}
+        links = {name: ids for name, ids in links.items() if ids is not None and len(as_ids(ids))}
         if side == 0 and TAGGED in links and TAGGED not in graph.edges:
             rated = _with_liked(graph, rated, links.pop(TAGGED), scorer.crowds[0])
         rows = self._link_rows(links)
