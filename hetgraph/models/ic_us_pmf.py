@@ -19,7 +19,7 @@ class ICUSPMFSettings(RelationSettings):
     """The settings of `ICUSPMF`."""
 
     lambda_s: float = Field(0.5, ge=0, le=1e6, description="λS: the weight of user similarity. 0 switches it off.")
-    lambda_c: float = Field(0.5, ge=0, le=1e6, description="λC: the weight of item correlation. 0 switches it off.")
+    lambda_c: float = Field(3.0, ge=0, le=1e6, description="λC: the weight of item correlation. 0 switches it off.")
     alpha: float | None = Field(
         None, ge=0, le=1, description="α: rules against diffusion in item-correlation. By default, that relation's."
     )
@@ -40,7 +40,7 @@ class ICUSPMF(JointModel):
         | {"epochs": 100, "learning_rate": 0.01, "regularization": 0.1}
         | {"contrast": False, "as_printed": True, "lambda_s": 0.3, "lambda_c": 0.3}
     }
-    search: ClassVar[Mapping[str, list[Any]]] = {"lambda_s": [0, 0.3, 1], "lambda_c": [0, 0.3, 1, 3]}
+    search: ClassVar[Mapping[str, list[Any]]] = {"regularization": [4, 8], "lambda_s": [0, 0.5, 2], "lambda_c": [1, 3]}
 
     def sides(self, relations: Relations) -> list[Side]:
         settings, sides = self.settings, []

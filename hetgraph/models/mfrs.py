@@ -15,7 +15,7 @@ from hetgraph.relations.social import Social
 class MFRSSettings(RelationSettings):
     """The settings of `MFRS`."""
 
-    alpha: float = Field(2.0, ge=0, le=1e6, description="α: the weight of the social term. 0 switches it off.")
+    alpha: float = Field(3.0, ge=0, le=1e6, description="α: the weight of the social term. 0 switches it off.")
     subnets: dict[str, float] | None = Field(
         None, description="Subnets and their strengths β, such as trust:0.7,co-rating:0.3. By default, those of social."
     )
@@ -35,7 +35,7 @@ class MFRS(JointModel):
         | {"epochs": 1000, "learning_rate": 0.01, "regularization": 0.1, "scaling": "max"}
         | {"contrast": False, "alpha": 0.1}
     }
-    search: ClassVar[Mapping[str, list[Any]]] = {"regularization": [3, 5, 7], "alpha": [0, 1, 3, 10]}
+    search: ClassVar[Mapping[str, list[Any]]] = {"regularization": [4, 8, 12], "alpha": [0, 1, 3, 10]}
 
     def sides(self, relations: Relations) -> list[Side]:
         if not self.settings.alpha:

@@ -25,9 +25,9 @@ class SoRec(JointModel):
     settings_class = SoRecSettings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "paper": PUBLISHED
-        | {"epochs": 100, "learning_rate": 0.1, "regularization": 0.1, "contrast": False, "lambda_c": 1}
+        | {"epochs": 100, "learning_rate": 0.03, "regularization": 0.1, "contrast": False, "lambda_c": 1}
     }
-    search: ClassVar[Mapping[str, list[Any]]] = {"regularization": [3, 5, 7], "lambda_c": [0, 1, 3, 10]}
+    search: ClassVar[Mapping[str, list[Any]]] = {"regularization": [4, 8, 12], "lambda_c": [0, 1, 3, 10]}
 
     def sides(self, relations: Relations) -> list[Side]:
         if not self.settings.lambda_c or (trust := trust_matrix(relations, self.name)) is None:

@@ -17,14 +17,13 @@ class SVDppSettings(Settings):
     """The settings of `SVDpp`."""
 
     rank: int = Field(32, ge=1, le=512, description="The length of each latent vector.")
-    epochs: int = Field(40, ge=1, description="Passes over the ratings.")
-    learning_rate: float = Field(0.02, gt=0, le=1, description="The size of a gradient step in the first epoch.")
-    decay: float = Field(0.95, gt=0, le=1, description="What the learning rate is multiplied by after each epoch.")
+    epochs: int = Field(30, ge=1, description="Passes over the ratings.")
+    learning_rate: float = Field(0.03, gt=0, le=1, description="The size of a gradient step in the first epoch.")
+    decay: float = Field(0.92, gt=0, le=1, description="What the learning rate is multiplied by after each epoch.")
     regularization: float = Field(0.02, ge=0, description="L2 penalty on all that a rating touches, at each rating.")
     shrinkage: float = Field(10.0, ge=0, description="L2 penalty on each user's and item's vector, charged once.")
-    implicit_shrinkage: float = Field(10.0, ge=0, description="L2 penalty on each implicit vector y, charged once.")
+    implicit_shrinkage: float = Field(5.0, ge=0, description="L2 penalty on each implicit vector y, charged once.")
     bias_shrinkage: float | None = Field(None, ge=0, description="L2 penalty on each bias. By default, estimated.")
-    spread: float = Field(0.05, gt=0, le=1, description="The standard deviation of the starting vectors.")
 
 
 class SVDpp(BiasedFactorModel):

@@ -14,7 +14,7 @@ from hetgraph.relations.catalog import Relations
 class TrustMFSettings(RelationSettings):
     """The settings of `TrustMF`."""
 
-    lambda_s: float = Field(2.0, ge=0, le=1e6, description="The weight of the trust term. 0 switches it off.")
+    lambda_s: float = Field(1.5, ge=0, le=1e6, description="The weight of the trust term. 0 switches it off.")
     role: Literal["both", "truster", "trustee"] = Field(
         "both", description="Which of a user's two vectors also explains the ratings. Both averages the two models."
     )
@@ -29,7 +29,7 @@ class TrustMF(JointModel):
         | {"epochs": 100, "learning_rate": 0.1, "regularization": 0.001, "degree_power": 1, "scaling": "max"}
         | {"contrast": False, "lambda_s": 1}
     }
-    search: ClassVar[Mapping[str, list[Any]]] = {"regularization": [3, 5, 7], "lambda_s": [0, 1, 3, 10]}
+    search: ClassVar[Mapping[str, list[Any]]] = {"regularization": [4, 8, 12], "lambda_s": [0, 1, 3, 10]}
 
     def variants(self, relations: Relations) -> list[list[Side]]:
         settings = self.settings

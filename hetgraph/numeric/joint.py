@@ -16,7 +16,13 @@ from hetgraph.numeric.factorization import RUN, Table, Term, descend
 from hetgraph.numeric.matrices import entry_rows
 from hetgraph.numeric.vectors import random_vectors
 
-X = dict(margin=0.3, gain=3.0, ctx=0.3, relload=0.3, off=0.0, bm=1.0, cnt=0.0, sched=1.0, item=1.0, spread=0.05)
+_MARGIN = 0.3
+"""With standard scaling, the link reaches this share of the scale past each end, so that the ends can be predicted."""
+_GAINS = {"context": 5.0, "items": 3.0}
+"""With standard scaling, what a relation's products are multiplied by, so that short vectors can fit it."""
+_SIDE_LOAD = 0.3
+"""How much a unit of a relation's weight slows a node's steps, next to one rating."""
+_SPREAD = 0.03
 
 Block = Literal["users", "items", "context"]
 """A part of the table: U, V, or Z, the second vector of each user, which only relations read."""
@@ -26,11 +32,11 @@ class Training(Settings):
     """The form of the objective, and how it is minimised."""
 
     rank: int = Field(16, ge=1, le=512, description="The length of each latent vector.")
-    epochs: int = Field(20, ge=1, description="Passes over the entries of every matrix.")
-    learning_rate: float = Field(0.7, gt=0, le=100, description="The size of a gradient step, before `adaptive`.")
+    epochs: int = Field(30, ge=1, description="Passes over the entries of every matrix.")
+    learning_rate: float = Field(1.0, gt=0, le=100, description="The size of a gradient step, before `adaptive`.")
     adaptive: bool = Field(True, description="Take smaller steps at busy nodes and in later epochs.")
-    regularization: float = Field(5.0, ge=0, le=1e9, description="The L2 penalty on a vector, before `degree_power`.")
-    degree_power: float = Field(0.25, ge=0, le=1, description="A vector's penalty grows as its degree to this power.")
+    regularization: float = Field(8.0, ge=0, le=1e9, description="The L2 penalty on a vector, before `degree_power`.")
+    degree_power: float = Field(0.15, ge=0, le=1, description="A vector's penalty grows as its degree to this power.")
     biases: bool = Field(True, description="Give each user and item a bias.")
     bias_shrinkage: float | None = Field(
         None, ge=0, le=1e9, description="The L2 penalty on a bias, in ratings' worth. By default, estimated."
@@ -58,7 +64,7 @@ class Side:
         ones = np.ones(self.matrix.nnz, np.float32)
         target, weight = (self.matrix.data, ones) if self.values == "targets" else (ones, self.matrix.data)
         ends = entry_rows(self.matrix) + start[self.rows], self.matrix.indices + start[self.columns]
-        return Term(*ends, target, self.weight * weight, X["off"], gain, contrast=self.values == "contrast")
+        return Term(*ends, target, self.weight * weight, 0.0, gain, contrast=self.values == "contrast")
 
 
 class Link(NamedTuple):
@@ -86,7 +92,7 @@ def rating_link(ratings: np.ndarray, scale: tuple[float, float], scaling: str) -
         low, span = low - 0.5, 1.0
     if scaling != "standard":
         return Link(low, span, 0.0, 1.0), 1.0
-    low, span = low - X["margin"] * span, span * (1 + 2 * X["margin"])
+    low, span = low - _MARGIN * span, span * (1 + 2 * _MARGIN)
     mean, unit = float(ratings.mean() - low) / span, max(float(ratings.std()) / span, 1e-6)
     return Link(low, span, float(logit(mean)), unit / (mean * (1 - mean))), unit**-2
 
@@ -115,20 +121,15 @@ class Joint:
         entries = entry_rows(ratings), ratings.indices + users, (ratings.data - low) / span
         rated = Term(*entries, np.full(ratings.nnz, weight, np.float32), offset, gain, settings.biases)
         standard = settings.scaling == "standard"
-        self.terms = [*(side.term(start, X["gain"] if standard else 1.0) for side in sides), rated]
+        self.terms = [*(side.term(start, _GAINS[side.columns] if standard else 1.0) for side in sides), rated]
         self.rated = rated.degrees(size)
         degrees = sum((term.degrees(size) for term in self.terms[:-1]), self.rated)
         self.used = degrees > 0
-        penalty = (
-            settings.regularization
-            * np.maximum(self.rated + X["cnt"] * (degrees - self.rated), 1) ** settings.degree_power
-        )
-        penalty[start["context"] :] *= X["ctx"] if standard else 1
-        penalty[users : users + items] *= X["item"]
-        load = sum((X["relload"] * term.load(size) for term in self.terms[:-1]), self.rated)
+        penalty = settings.regularization * np.maximum(degrees, 1) ** settings.degree_power
+        load = sum((_SIDE_LOAD * term.load(size) for term in self.terms[:-1]), self.rated)
         step = (1 + load) ** -0.5 if settings.adaptive else np.ones(size)
         step[-1] = 1 / (RUN + ratings.nnz / 20)
-        vectors = random_vectors(self.used, settings.rank, X["spread"], self._random)
+        vectors = random_vectors(self.used, settings.rank, _SPREAD, self._random)
         self.table = Table(vectors, *np.array([np.zeros(size), step, penalty, np.zeros(size)], np.float32))
         if settings.biases:
             self._start_from_biases(ratings, weight)
@@ -137,9 +138,7 @@ class Joint:
 
     def __iter__(self) -> Iterator[float]:
         epochs, rate = self.settings.epochs, self.settings.learning_rate
-        rates = [
-            rate * ((1 - epoch / epochs) ** X["sched"] if self.settings.adaptive else 1) for epoch in range(epochs)
-        ]
+        rates = [rate * (1 - epoch / epochs) ** 2 if self.settings.adaptive else rate for epoch in range(epochs)]
         for errors in descend(self.table, self.terms, rates, self._random):
             if not np.isfinite(errors).all():
                 raise HetgraphError(f"Training diverged at a learning_rate of {rate:g}. Lower it.")
@@ -156,7 +155,7 @@ class Joint:
         self.table.biases[-1], slope = self.link.inverse(fit.mean)
         for block, biases, shrinkage in zip(self.blocks, fit.biases, fit.shrinkages, strict=True):
             self.table.biases[block] = biases / slope
-            self.table.bias_penalty[block] = X["bm"] * shrinkage * weight * (slope / self.link.span) ** 2
+            self.table.bias_penalty[block] = shrinkage * weight * (slope / self.link.span) ** 2
 
     def _start_from_mean(self, mean: float) -> None:
         """Begin where every product gives the mean rating. Small vectors around 0 would sit on a saddle point."""

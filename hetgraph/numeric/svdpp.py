@@ -18,6 +18,10 @@ from hetgraph.numeric.lanes import filled, load, store, total
 from hetgraph.numeric.matrices import degrees, entry_rows, with_data
 from hetgraph.numeric.vectors import lanes_of, prefetch, random_vectors, shrink
 
+_SPREAD = 0.05
+_LARGEST_ERROR = 8.0
+"""In standard deviations. A step takes a larger error as this, so that one wild rating cannot wreck the vectors."""
+
 
 @dataclass(frozen=True)
 class SVDppFit:
@@ -44,7 +48,6 @@ def fit_svdpp(
     shrinkage: float = 0.0,
     implicit_shrinkage: float = 0.0,
     bias_shrinkage: float | None = 0.0,
-    spread: float = 0.05,
     seed: int = 0,
 ) -> SVDppFit:
     """Fit the stored entries of a user-by-item matrix, in units of their standard deviation.
@@ -62,7 +65,7 @@ def fit_svdpp(
     order = np.argsort(entry_rows(ratings) + random.random(ratings.nnz))
     columns, values = ratings.indices[order].astype(np.uint32), ((ratings.data[order] - mean) / unit).astype(np.float32)
     counts = degrees(ratings), np.bincount(ratings.indices, minlength=ratings.shape[1])
-    users, items = (random_vectors(count > 0, rank, spread, random) for count in counts)
+    users, items = (random_vectors(count > 0, rank, _SPREAD, random) for count in counts)
     implicit = random_vectors(counts[1] > 0, rank, 0.0, random)
     user_biases, item_biases = ((biases / unit).astype(np.float32) for biases in first.biases)
     indptr, raters, curve = ratings.indptr.astype(np.int64), np.flatnonzero(counts[0]), []
@@ -98,7 +101,7 @@ def _epoch(
     width: tuple[int, ...],
 ) -> float:
     """One step on each rating, user by user. `kept` is what the regularization of one step leaves of a value."""
-    squares = 0.0
+    squares, limit = 0.0, np.float32(_LARGEST_ERROR)
     for user in order:
         start, stop = indptr[user], indptr[user + 1]
         share, before = np.float32(1 / np.sqrt(stop - start)), filled(0, width)
@@ -110,7 +113,7 @@ def _epoch(
             item = columns[entry]
             vector, whole = load(items, item, width), own + after
             error = values[entry] - item_biases[item] - bias - total(vector * whole)
-            pull = rate * error
+            pull = rate * min(max(error, -limit), limit)
             store(items, item, kept * vector + pull * whole)
             own, after = kept * own + pull * vector, kept * after + pull * vector
             item_biases[item] = kept * item_biases[item] + pull
