@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ from hetgraph.base.version import VERSION
 FORMAT = 1
 """The format of workspaces, models and exports."""
 
-Stored = np.ndarray | sparse.csr_array | pa.Table
+Stored: TypeAlias = np.ndarray | sparse.csr_array | pa.Table
 
 
 @contextmanager

@@ -4,16 +4,18 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
+from html import escape
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, Task, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 T = TypeVar("T")
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CELL_SECONDS = 0.4
 _quiet = ContextVar("quiet", default=False)
 _bars: ContextVar[Progress | None] = ContextVar("bars", default=None)
 
@@ -75,9 +77,37 @@ def _display() -> Iterator[Progress]:
         yield outer
         return
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=console(), transient=True, redirect_stdout=False) as bars:
+    bars = Progress(*columns, console=console(), transient=True, redirect_stdout=False)
+    with _in_cell(bars) if console().is_jupyter else bars:
         _bars.set(bars)
         try:
             yield bars
         finally:
             _bars.set(None)
+
+
+@contextmanager
+def _in_cell(bars: Progress) -> Iterator[None]:
+    """Show the bars in a notebook as plain HTML, which needs no widgets. Quick work leaves no output at all."""
+    from IPython.display import HTML, DisplayHandle
+
+    def watch() -> None:
+        handle, shown = DisplayHandle(), False
+        while not done.wait(_CELL_SECONDS):
+            (handle.update if shown else handle.display)(HTML("".join(map(_html_bar, bars.tasks))))
+            shown = True
+        if shown:
+            handle.update(HTML(""))
+
+    done = threading.Event()
+    (watcher := threading.Thread(target=copy_context().run, args=[watch], daemon=True)).start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+
+
+def _html_bar(task: Task) -> str:
+    amount = f' value="{task.completed}" max="{task.total}"' if task.total else ""
+    return f"<div><progress{amount}></progress> {escape(task.description)}, {task.elapsed or 0:.0f} s</div>"

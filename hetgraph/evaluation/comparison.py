@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,7 @@ def paired_intervals(trials: Mapping[str, Sequence[Trial]], seed: int = 0) -> pd
 
 def _user_sums(folds: Sequence[Trial]) -> dict[str, np.ndarray]:
     """For each metric, a row per user: the sum of its terms, and their number."""
-    terms = {}
+    terms: dict[str, Any] = {}
     if predictions := [trial.predictions for trial in folds if trial.predictions is not None]:
         rows = pd.concat(predictions, ignore_index=True)
         errors = rows["prediction"] - rows["rating"]

@@ -70,7 +70,7 @@ def _measure_ratings(trial: Trial, model: Model, test: Edges, cold: np.ndarray) 
             trial.metrics[f"{prefix}mae"] = np.abs(truth - predictions)[rows].mean()
     if (bounds := model.bound_pairs(*pairs)) is not None:
         trial.predictions["low"], trial.predictions["high"] = bounds
-        trial.metrics["interval_coverage"] = np.mean((bounds[0] <= truth) & (truth <= bounds[1]))
+        trial.metrics["interval_coverage"] = float(np.mean((bounds[0] <= truth) & (truth <= bounds[1])))
     if (informed := model.informed_pairs(*pairs)) is not None:
         trial.metrics["prediction_coverage"] = informed.mean()
 

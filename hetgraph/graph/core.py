@@ -149,6 +149,6 @@ class HeteroGraph:
                 digest.update(pc.binary_length(ids).to_numpy())
                 digest.update(ids.buffers()[2][offsets[0] : offsets[-1]])
             for array in edges.arrays().values():
-                digest.update(np.ascontiguousarray(array))
+                digest.update(np.ascontiguousarray(array).data)
             self._memo[key] = digest.hexdigest()
         return self._memo[key]

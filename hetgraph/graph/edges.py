@@ -38,7 +38,7 @@ class Edges:
 
     def take(self, chosen: np.ndarray) -> Self:
         """The edges that a mask or ascending positions choose."""
-        return replace(self, **{name: array[chosen] for name, array in self.arrays().items()})  # type: ignore[arg-type]
+        return replace(self, **{name: array[chosen] for name, array in self.arrays().items()})
 
 
 def pair_keys(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

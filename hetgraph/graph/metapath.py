@@ -82,7 +82,7 @@ def parse_metapath(text: str, graph: HeteroGraph) -> MetaPath:
     if not 1 <= len(links) <= MAX_HOPS:
         raise HetgraphError(f"A meta-path has 1 to {MAX_HOPS} hops, such as U-I-U. This one has {len(links)}.")
     labels = [_label(name, graph) for name in names]
-    choices = [_hops(graph, *labels[at : at + 2], link, 2 * at < len(links)) for at, link in enumerate(links)]
+    choices = [_hops(graph, labels[at], labels[at + 1], link, 2 * at < len(links)) for at, link in enumerate(links)]
     paths = [MetaPath(hops) for hops in islice(product(*choices), 64)]
     if len(paths) > 1:
         forms = "\n  ".join(map(str, sorted(paths, key=lambda path: not path.symmetric)[:6]))

@@ -1,27 +1,29 @@
 """The one way in which kernels are compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numba
 from numba.core import event
 
 from hetgraph.base.progress import note
 
-F = TypeVar("F", bound=Callable[..., Any])
+Kernel = Callable[..., Any]
+"""Numba checks the types itself, and takes a NumPy scalar wherever an annotation says int or float."""
 
 
-def kernel(function: F, **options: Any) -> F:
+def kernel(function: Kernel, **options: Any) -> Kernel:
     """Compile on first call, keep the machine code on disk, and release the GIL while it runs."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function))
+    options |= {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return numba.njit(**options)(function)
 
 
-def row_kernel(function: F) -> F:
+def row_kernel(function: Kernel) -> Kernel:
     """A `kernel` that only kernels call, and that allocates nothing, so it need not count references to arrays."""
     return kernel(function, _nrt=False)
 
 
-def vector_kernel(function: F) -> F:
+def vector_kernel(function: Kernel) -> Kernel:
     """A `kernel` that may reorder sums and fuse multiplications, so that its loops use SIMD."""
     return kernel(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
 

@@ -140,12 +140,17 @@ class Relation:
         names = [[name for name, found in zip(self.origins, mask, strict=True) if found] for mask in masks[first]]
         return [names[at] for at in which]
 
-    def examples(self, count: int = 5, k: int = 3) -> pd.DataFrame:
-        """The nodes that most often are others' neighbours, each with its own nearest, by name."""
-        same = self.source.label == self.target.label
+    def prominent(self, count: int) -> np.ndarray:
+        """The rows of the nodes that have neighbours and most often are others' neighbours."""
         degree = np.diff(self.matrix.indptr)
-        fame = np.bincount(self.matrix.indices, minlength=len(degree)) * (degree > 0) if same else degree
-        rows = [row for row in np.argsort(-fame, kind="stable")[:count] if degree[row]]
+        same = self.source.label == self.target.label
+        fame = np.bincount(self.matrix.indices, minlength=len(degree)) if same else degree
+        rows = np.flatnonzero(degree)
+        return rows[np.argsort(-fame[rows], kind="stable")[:count]]
+
+    def examples(self, count: int = 5, k: int = 3) -> pd.DataFrame:
+        """Some `prominent` nodes, each with its nearest neighbours, by name."""
+        rows = self.prominent(count)
         nearest = (self.neighbors(node, k) for node in self.source.id_of(rows))
         texts = [", ".join(f"{near.name} ({near.score:.3g})" for near in frame.itertuples()) for frame in nearest]
         return pd.DataFrame({self.source.label: self.source.name_of(rows), "nearest": texts})

@@ -132,18 +132,16 @@ class Relations:
     def build(self, recipe: Recipe, name: str | None = None) -> Relation:
         """The relation of any recipe, computed unless it is at hand."""
         name, key = name or recipe.default_name(self.graph), self.key(recipe)
-        ends = dict(
-            zip(("source", "target"), (self.graph.nodes[label] for label in recipe.ends(self.graph)), strict=True)
-        )
+        source, target = (self.graph.nodes[label] for label in recipe.ends(self.graph))
         if key not in self._built:
             if not (stored := self._shelf and self._shelf(key)):
                 with progress(f"Building {name}"):
-                    matrix = self._checked(recipe.compute(self), name, *map(len, ends.values()))
+                    matrix = self._checked(recipe.compute(self), name, len(source), len(target))
                     stored = matrix, recipe.origins(self, matrix)
             parts = {part: self.recipes[part] for part in recipe.parts(self.graph) if part in self.recipes}
             description = recipe.describe(self.graph)
-            self._built[key] = Relation(name, stored[0], *ends.values(), recipe, key, description, stored[1], parts)
-        return replace(self._built[key], name=name, **ends)
+            self._built[key] = Relation(name, stored[0], source, target, recipe, key, description, stored[1], parts)
+        return replace(self._built[key], name=name, source=source, target=target)
 
     @staticmethod
     def _checked(matrix: Any, name: str, height: int, width: int) -> sparse.csr_array:

@@ -48,7 +48,7 @@ def similar(
     if relation and (metapath or settings):
         raise HetgraphError("Give a relation, or a meta-path with its measure, but not both.")
     known = Relations.of(graph, relations)
-    path = metapath or relation or str(_round_trip(graph, label or _label_of(graph, node)))
+    path = metapath or relation or str(_round_trip(graph, label or label_of(graph, node)))
     recipe: Recipe = known.recipe(relation) if relation else MetaPathRecipe(path=path, **settings)
     known.key(recipe)
     source, target = (graph.nodes[end] for end in recipe.ends(graph))
@@ -77,11 +77,11 @@ def _one_row(relations: Relations, query: PathQuery, row: int, k: int) -> tuple[
     return found.indices[order], found.data[order], paths[found.indices[order]].clip(max=2.0**62).astype(np.int64)
 
 
-def _label_of(graph: HeteroGraph, node: Any) -> str:
+def label_of(graph: HeteroGraph, node: Any) -> str:
     """The first node type with this id, or else with this name."""
     by_id = [label for label, nodes in graph.nodes.items() if nodes.index([node])[0] >= 0]
     if len(by_id) > 1:
-        note(f"{node!r} is an id of {' and of '.join(by_id)}. Taking the {by_id[0]}; --type chooses another.")
+        note(f"{node!r} is an id of {' and of '.join(by_id)}. Taking the {by_id[0]}; --type (label=) chooses another.")
     if by_id:
         return by_id[0]
     names = {label: nodes.name_of(np.arange(len(nodes))).str.casefold() for label, nodes in graph.nodes.items()}

@@ -41,7 +41,7 @@ def export(
     files: dict[str, Callable[[BinaryIO], object]] = {}
     if RATED in graph.edges:
         files["ratings.npz"] = _matrix_writer(graph.matrix(RATED, weighted=True))
-    entries = {}
+    entries: dict[str, dict[str, Any]] = {}
     for name in known.recipes:
         relation = known[name]
         if (file := file_name(name, ".npz")) in files:
