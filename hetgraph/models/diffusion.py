@@ -49,13 +49,15 @@ class DiffusionRanker(Model):
         self.state["inward"] = with_data(links, links.data / degree**self.settings.hybrid).T.tocsr()
         self.state["outward"] = with_data(links, shares / degree ** (1 - self.settings.hybrid))
         self.state["popularity"] = (degrees(self.state["inward"]) / links.nnz).astype(np.float32)
+        self.state["order"] = np.argsort(-self.state["popularity"], kind="stable").astype(np.int32)
 
     def score_users(self, users: np.ndarray) -> np.ndarray:
         scores = score_reached(self._reached(users), len(users), self.state["popularity"] * TIE_BREAK)
         return scores * self._lift(users)
 
     def rank_users(self, users: np.ndarray, k: int, seen: sparse.csr_array, allowed: np.ndarray) -> Ranked:
-        items, scores = rank_reached(self._reached(users), self.state["popularity"] * TIE_BREAK, k, seen, allowed)
+        unreached = self.state["popularity"] * TIE_BREAK
+        items, scores = rank_reached(self._reached(users), unreached, self.state["order"], k, seen, allowed)
         return items, scores * self._lift(users)
 
     def reasons(self, user: int, item: int) -> list[Reason]:

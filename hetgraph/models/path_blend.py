@@ -1,22 +1,24 @@
 """path-blend: meta-paths, EASE and spectral scores, blended by a small network. The default model for ranking."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import astuple
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from hetgraph.base.settings import Settings
 from hetgraph.graph import HeteroGraph, Hop, splits
-from hetgraph.graph.schema import RATED
+from hetgraph.graph.schema import RATED, TAGGED, TRUSTS
 from hetgraph.models.base import Model
 from hetgraph.models.channels import Profiles, usable, usable_hops
 from hetgraph.models.path_examples import sampled
 from hetgraph.models.path_index import PathIndex, fit_tables
+from hetgraph.models.path_new import NewUser
 from hetgraph.models.path_reasons import path_reasons
 from hetgraph.models.reasons import Reason
 from hetgraph.numeric.blend_kernels import blend
@@ -81,7 +83,8 @@ class PathBlend(Model):
         return score_reached(self.reached(self.index.profiles(users), users), len(users), self.unreached)
 
     def rank_users(self, users: np.ndarray, k: int, seen: sparse.csr_array, allowed: np.ndarray) -> Ranked:
-        return rank_reached(self.reached(self.index.profiles(users), users), self.unreached, k, seen, allowed)
+        found = self.reached(self.index.profiles(users), users)
+        return rank_reached(found, self.unreached, self.index.order, k, seen, allowed)
 
     def reasons(self, user: int, item: int) -> list[Reason]:
         return next(path_reasons(self.index, self.blender, self.state["scales"], np.array([user]), np.array([item])))
@@ -89,6 +92,29 @@ class PathBlend(Model):
     def leading_reasons(self, users: np.ndarray, items: np.ndarray) -> list[list[Reason]]:
         """The strongest reason of each pair."""
         return list(path_reasons(self.index, self.blender, self.state["scales"], users, items, best=True))
+
+    def new_user(
+        self, ratings: Any = None, friends: Any = None, tags: Any = None, links: Mapping[str, Any] | None = None
+    ) -> NewUser:
+        """Score for a user without refitting, from any of what is known of them.
+
+        `ratings` lists items, or maps them to ratings or counts. `friends` are the users whom they trust, and `links`
+        maps any other edge type to the nodes at its far end. Nodes are given by id or by name.
+        """
+        return NewUser(self, ratings, {TRUSTS: friends, TAGGED: tags, **(links or {})})
+
+    def recommend_new(
+        self,
+        ratings: Any = None,
+        friends: Any = None,
+        tags: Any = None,
+        k: int = 10,
+        *,
+        candidates: Any = None,
+        tag: str | None = None,
+    ) -> pd.DataFrame:
+        """The best k items for a `new_user`."""
+        return self.new_user(ratings, friends, tags).recommend(k, candidates=candidates, tag=tag)
 
     @property
     def index(self) -> PathIndex:

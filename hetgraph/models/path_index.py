@@ -112,8 +112,9 @@ class PathIndex:
     def _dense(self, state: Mapping[str, Any]) -> list[tuple[Channel, np.ndarray, np.ndarray]]:
         dense = [(Channel("EASE", "items", OWN, None), state["ease"], state["ease steps"])]
         vectors, root = state["vectors"].astype(np.float32), np.sqrt(self.counts[self.core] + DAMPING, dtype="f4")
+        weights = np.empty((len(root), len(root)), np.float32)
         for rank in vectors.shape[1], vectors.shape[1] // 4:
-            weights = (vectors[:, :rank] / root[:, None]) @ (vectors[:, :rank] * root[:, None]).T
+            np.matmul(vectors[:, :rank] / root[:, None], (vectors[:, :rank] * root[:, None]).T, out=weights)
             np.fill_diagonal(weights, 0)
             dense.append((Channel("spectral", "items", OWN, None, power=0.5), *quantised(weights)))
         return dense

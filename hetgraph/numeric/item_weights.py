@@ -43,6 +43,7 @@ def leading_vectors(products: np.ndarray, rank: int, random: np.random.Generator
 
 
 def quantised(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Whole numbers of one byte, and the step of each row: their product is `weights`, to 1/254 of a row's largest."""
+    """Whole numbers of one byte, and a step for each row, whose product is about `weights`, which this overwrites."""
     steps = np.maximum(np.maximum(weights.max(axis=1), -weights.min(axis=1)), 1e-30).astype(np.float32) / 127
-    return np.rint(weights / steps[:, None]).astype(np.int8, order="C"), steps
+    weights /= steps[:, None]
+    return np.rint(weights, out=weights).astype(np.int8, order="C"), steps

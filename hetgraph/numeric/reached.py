@@ -22,12 +22,19 @@ def score_reached(found: Iterable[Reached], users: int, unreached: np.ndarray) -
 
 
 def rank_reached(
-    found: Iterable[Reached], unreached: np.ndarray, k: int, seen: sparse.csr_array, allowed: np.ndarray
+    found: Iterable[Reached],
+    unreached: np.ndarray,
+    order: np.ndarray,
+    k: int,
+    seen: sparse.csr_array,
+    allowed: np.ndarray,
 ) -> Ranked:
-    """The same as ranking `score_reached`, in time that grows with the items reached and not with all items."""
+    """The same as ranking `score_reached`, without visiting every item for every user.
+
+    `order` has all items as int32, by falling `unreached` score and then by row.
+    """
     items, best = np.full((seen.shape[0], k), -1, np.int32), np.full((seen.shape[0], k), -np.inf)
-    others = np.flatnonzero(allowed).astype(np.int32)
-    others = others[np.argsort(-unreached[others], kind="stable")]
+    others = order[allowed[order]]
     closed, barred = np.where(allowed, -1, len(items)).astype(np.int32), seen.indices.astype(np.int32)
     for user, reached in enumerate(found):
         own = barred[seen.indptr[user] : seen.indptr[user + 1]]
