@@ -18,8 +18,8 @@ from hetgraph.neo4j.scan import concurrently
 T = TypeVar("T")
 R = TypeVar("R")
 
-BATCH = 20_000
-"""About how many nodes or edges one statement writes."""
+BATCH = 4_000
+"""About how many nodes or edges one statement writes. Larger batches are slower, for the server's garbage collector."""
 
 AT_ONCE = 500_000
 """The most nodes and edges that one transaction changes."""

@@ -59,7 +59,7 @@ def write_derived(
     plan = edges.plan(edges.find(_sources(ledger, entry) if only is None else sources[only]), wanted)
 
     def work(change: Change) -> None:
-        plan.apply(change)
+        plan.apply(change, by_source=entry.type == RECOMMENDED)
         for end, place, column in zip(ends, places, ("source", "target"), strict=True):
             rows = np.flatnonzero(np.isin(snapshot.internal[end], plan.create[column]))
             check_nodes(change, place, snapshot.graph.nodes[end], snapshot.internal[end], rows)

@@ -73,17 +73,20 @@ class Plan:
     def __len__(self) -> int:
         return len(self.create) + len(self.update) + len(self.delete)
 
-    def apply(self, change: Change) -> int:
-        """Write it, with all changes at one source node in the same batch. Returns how many edges were released."""
-        tables = [table.sort_values("source", kind="stable") for table in (self.create, self.update, self.delete)]
-        sources = [table["source"].to_numpy() for table in tables]
-        starts = np.unique(np.sort(np.concatenate(sources))[:: changes.BATCH])
-        bounds = [[*np.searchsorted(column, starts), len(column)] for column in sources]
-        batches = [
-            [table.iloc[cuts[at] : cuts[at + 1]] for table, cuts in zip(tables, bounds, strict=True)]
-            for at in range(len(starts))
-        ]
-        return sum(change.each(self._write, batches, f"Writing {self.edges.type}"))
+    def apply(self, change: Change, by_source: bool = False) -> int:
+        """Write it, and return how many edges were released. `by_source` keeps each node's changes in one batch."""
+        tables = [self.create, self.update, self.delete]
+        source, target = (np.concatenate([table[end] for table in tables]) for end in ("source", "target"))
+        numbers = _by_source(source) if by_source or change.transaction else _apart(source, target)
+        order = np.argsort(numbers, kind="stable")
+        batches = np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1) if len(order) else []
+        starts = np.cumsum([0, *map(len, tables)])
+
+        def write(transaction: Transaction, rows: np.ndarray) -> int:
+            parts = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+            return self._write(transaction, [tables[at].iloc[part - starts[at]] for at, part in enumerate(parts)])
+
+        return sum(change.each(write, batches, f"Writing {self.edges.type}"))
 
     def _write(self, transaction: Transaction, batch: list[pd.DataFrame]) -> int:
         edges, (create, update, delete) = self.edges, batch
@@ -99,3 +102,24 @@ class Plan:
         keys = [*edges.properties, edges.stamp]
         values = {"edge": delete["edge"].tolist(), "keys": keys, "emptied": {**dict.fromkeys(keys), DERIVED: 0}}
         return transaction.run(template("store/delete_edges", **slots), values, stamp=edges.ledger.stamp).value()[0]
+
+
+def _by_source(source: np.ndarray) -> np.ndarray:
+    """A batch number for each edge, the same for all that share a source."""
+    return np.searchsorted(np.sort(source), source) // changes.BATCH
+
+
+def _apart(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """A batch number for each edge, such that consecutive batches share no node and so can commit at the same time.
+
+    Nodes fall into four groups. Each of three rounds pairs the groups off, and takes batches from its pairs in turn.
+    """
+    lanes = np.array([[0, 0, 2, 4], [0, 0, 5, 3], [2, 5, 1, 1], [4, 3, 1, 1]])[source >> 6 & 3, target >> 6 & 3]
+    numbers, first = np.empty(len(source), np.int64), 0
+    for pair in (0, 1), (2, 3), (4, 5):
+        members = [np.flatnonzero(lanes == lane) for lane in pair]
+        count = max(map(len, members)) // changes.BATCH + 1
+        for turn, edges in enumerate(members):
+            numbers[edges] = first + turn + 2 * (np.arange(len(edges)) * count // max(len(edges), 1))
+        first += 2 * count
+    return numbers

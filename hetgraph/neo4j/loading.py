@@ -54,8 +54,8 @@ def load(
     elif not old and ledger.has_neighbours():
         note("Another workspace has a graph in this database. This one gets nodes of its own beside it.")
     before = entry.details if entry else _NOTHING
-    during = _details(ledger, before, graph, result, replace) | {"job": job, "revision": before.get("revision")}
-    after = _details(ledger, _NOTHING, graph, result, replace) | {"job": job} if replace else during
+    during = _details(ledger, before, graph, result, replace)
+    after = _details(ledger, _NOTHING, graph, result, replace) if replace else during
     stale = list(entries.values()) if replace else []
     removals = [removal(ledger, derived) for derived in stale]
     size = _size(graph) + sum(map(len, removals)) + (_size(old.graph) if old and replace else 0)
@@ -71,7 +71,7 @@ def load(
             change.once(lambda transaction: ledger.record(transaction, done))
         return released
 
-    _note_released(carry_out(ledger, [Entry(GRAPH, "graph", during), *stale], size, work))
+    _note_released(carry_out(ledger, [Entry(GRAPH, "graph", during | {"job": job}), *stale], size, work))
     for label in during["nodes"]:
         _index(ledger, label, wanted=label in after["nodes"])
 

@@ -87,12 +87,16 @@ def read_mapped(connection: Connection, layout: Layout) -> Snapshot:
             )
     edges = {kind: _edges(connection, place, nodes[place.source]) for kind, place in layout.edges.items()}
     snapshot = _assembled(connection, layout, nodes, edges)
-    if not snapshot.graph.edges:
-        arrows = (
-            f"(:{layout.nodes[place.source].label}){place.arrow()}(:{layout.nodes[place.target].label})"
-            for place in layout.edges.values()
+    # An empty input must not pass for a graph in which nothing is left to recommend.
+    vital = [RATED] if RATED in layout.edges else list(layout.edges)
+    if not snapshot.graph.edges.keys() & vital:
+        edge = layout.edges[vital[0]]
+        pattern = f"(:{layout.nodes[edge.source].label}){edge.arrow()}(:{layout.nodes[edge.target].label})"
+        back = "out" if edge.direction == "in" else "in"
+        raise HetgraphError(
+            f"Neo4j at {connection.uri} has no usable edge that matches {pattern}. "
+            f'If yours point the other way, set direction = "{back}" in the mapping.'
         )
-        raise HetgraphError(f"Neo4j at {connection.uri} has no usable edge that matches {listing(arrows)}.")
     return snapshot
 
 

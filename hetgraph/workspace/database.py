@@ -119,6 +119,10 @@ class Database:
             self.write_relation(relation, neighbours)
         return relation
 
+    def computed(self, relations: Relations, name: str) -> Relation:
+        """A relation, computed inside Neo4j. `relations` must have this database's `engine`."""
+        return computed_in_neo4j(relations, name)
+
     def check_relation_name(self, name: str) -> None:
         """Refuse a name under which `write_relation` could not store a relation."""
         derived.check_relation_name(self._ledger, self._read.layout, name)

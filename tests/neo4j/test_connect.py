@@ -1,0 +1,163 @@
+import copy
+import json
+import re
+import socket
+from pathlib import Path
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from hetgraph.base.errors import HetgraphError
+from hetgraph.cli.app import app
+from hetgraph.neo4j.connection import Connection
+from hetgraph.neo4j.layout import Layout
+from tests.databases import BOOKS, MAPPING, contents, last_commit, opened, stored
+
+DOCS = Path(__file__).parents[2] / "docs" / "neo4j-data.md"
+
+
+@pytest.fixture
+def books(empty_neo4j):
+    with Connection(empty_neo4j.uri) as connection:
+        connection.write(BOOKS)
+    with opened(empty_neo4j, mapping=MAPPING) as database:
+        yield database
+
+
+@pytest.fixture
+def hetgraph(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("books.toml").write_text(re.search(r"```toml\n(.*?)```", DOCS.read_text(), re.S)[1], encoding="utf-8-sig")
+
+    def run(*arguments, code=0):
+        result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result.stderr if code else result.stdout
+
+    return run
+
+
+def changed(section, kind, **keys):
+    mapping = copy.deepcopy(MAPPING)
+    merged = mapping[section].get(kind, {}) | keys
+    mapping[section][kind] = {key: value for key, value in merged.items() if value is not None}
+    return mapping
+
+
+def test_a_mapped_graph_is_read_as_files_would_be(books):
+    graph = books.read()
+    assert graph.counts() == {
+        "nodes": {"User": 4, "Item": 3, "Tag": 1},
+        "edges": {"RATED": 6, "TRUSTS": 5, "TAGGED": 3, "HAS_TAG": 2},
+    }
+    rated = graph.edge_frame("RATED")
+    assert rated["target"].tolist() == ["1", "2", "003", "1", "2", "003"]
+    assert rated["rating"].tolist() == [5, 4, 4, 3, 2.5, 2]
+    np.testing.assert_array_equal(rated["time"], [1709251200, 1609459200, np.nan, np.nan, 7, np.nan])
+    assert graph.nodes["Item"].name_of([0, 1]).tolist() == ["003", "Dune"]
+
+
+def test_without_a_rating_parallel_edges_are_counts(books, empty_neo4j):
+    with opened(empty_neo4j, mapping=changed("edges", "RATED", rating=None)) as database:
+        graph = database.read()
+    assert graph.implicit
+    assert graph.edges["RATED"].weight.tolist() == [2, 1, 1, 1, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("node", "message"),
+    [("(:Person)", "1 of the 5 Person nodes have no email"), ("(:Book {isbn: '1'})", "same isbn: '1'")],
+)
+def test_null_and_repeated_keys_are_refused(books, empty_neo4j, hetgraph, node, message):
+    books.connection.write(f"CREATE {node}")
+    assert message in hetgraph("connect", empty_neo4j.uri, "--mapping", "books.toml", code=2)
+    assert not Path("hetgraph-workspace").exists()
+
+
+@pytest.mark.parametrize(
+    ("mapping", "message"),
+    [
+        (changed("nodes", "User", label="Persons"), "Did you mean 'Person'"),
+        (changed("edges", "RATED", rating="star"), "Did you mean 'stars'"),
+        (changed("edges", "RATED", type="REVIEW"), "Did you mean 'REVIEWED'"),
+        (changed("edges", "RATED", direction="in"), 'set direction = "out"'),
+        (changed("edges", "RATED", time="title", type="SHELVED"), "no usable"),
+    ],
+)
+def test_a_mapping_that_does_not_fit_the_database_is_refused(books, empty_neo4j, mapping, message):
+    with pytest.raises(HetgraphError, match=message), opened(empty_neo4j, mapping=mapping) as database:
+        database.read()
+
+
+@pytest.mark.parametrize(
+    ("mapping", "message"),
+    [
+        ({}, "needs nodes and edges"),
+        ({**MAPPING, "scale": [5, 1]}, "lowest and the highest"),
+        (changed("nodes", "User", key=None), "needs 'key'"),
+        (changed("nodes", "User", key=3), "text in quotes"),
+        (changed("nodes", "User", lable="Person"), "Did you mean 'label'"),
+        (changed("edges", "WROTE", type="WROTE"), "needs 'from'"),
+        (changed("edges", "WROTE", **{"from": "Author", "to": "Item"}), "needs nodes.Author"),
+        (changed("edges", "RATED", **{"from": "Item", "to": "User"}), 'direction = "in"'),
+    ],
+)
+def test_a_malformed_mapping_is_refused(mapping, message):
+    with pytest.raises(HetgraphError, match=message):
+        Layout.mapped(mapping)
+
+
+def test_commands_only_read_until_write_is_given(books, empty_neo4j, hetgraph):
+    theirs, commit = contents(books), last_commit(books)
+    hetgraph("connect", empty_neo4j.uri, "--mapping", "books.toml")
+    assert json.loads(hetgraph("info", "--json"))["nodes"] == {"User": 4, "Item": 3}
+    hetgraph("build-relations", "co-rating", "social", "--engine", "cypher")
+    assert json.loads(hetgraph("similar", "Ann", "--relation", "co-rating", "--json"))[0]["id"] == "bob@example.org"
+    hetgraph("train", "baseline")
+    hetgraph("recommend", "--all")
+    hetgraph("load", "sample", code=2)
+    assert last_commit(books) == commit
+
+    hetgraph("build-relations", "co-rating", "--write")
+    hetgraph("recommend", "--all", "--write", "-k", "1")
+    assert stored(books, "CO_RATING")["ann@example.org", "bob@example.org"] == pytest.approx(2 / 3)
+    yesterday = stored(books, "RECOMMENDED")
+    assert ("ann@example.org", "003") in yesterday
+    assert theirs < contents(books)
+    assert not any(empty_neo4j.password.encode() in path.read_bytes() for path in Path().rglob("*") if path.is_file())
+
+    books.connection.write("MATCH (n:Book) REMOVE n:Book SET n:Hidden")
+    assert "no usable" in hetgraph("recommend", "--all", "--write", code=2)
+    assert stored(books, "RECOMMENDED") == yesterday
+    books.connection.write("MATCH (n:Hidden) REMOVE n:Hidden SET n:Book")
+    hetgraph("neo4j", "clean")
+    assert contents(books) == theirs
+
+
+def test_failures_to_connect_give_one_message_and_leave_no_workspace(empty_neo4j, hetgraph, monkeypatch):
+    def refusal(address):
+        message = hetgraph("load", "sample", "--neo4j", address, code=2)
+        assert not Path("hetgraph-workspace").exists()
+        assert len(message.splitlines()) == 1
+        assert "s3cret" not in message
+        assert empty_neo4j.password not in message
+        return message
+
+    with socket.socket() as stopped:
+        stopped.bind(("127.0.0.1", 0))
+        assert "Cannot reach" in refusal(f"bolt://127.0.0.1:{stopped.getsockname()[1]}")
+    assert "Bolt port" in refusal(empty_neo4j.browser.replace("http", "bolt").removesuffix("/browser/"))
+    assert "looks like bolt://" in refusal(empty_neo4j.browser)
+    assert "only a host and a port" in refusal(empty_neo4j.uri.replace("//", "//neo4j:s3cret@"))
+    monkeypatch.setenv("NEO4J_DATABASE", "nowhere")
+    assert "no database 'nowhere'" in refusal(empty_neo4j.uri)
+    monkeypatch.setenv("NEO4J_PASSWORD", "s3cret")
+    assert "refused the password" in refusal(empty_neo4j.uri)
+    monkeypatch.delenv("NEO4J_PASSWORD")
+    assert "needs a password" in refusal(empty_neo4j.uri)
+
+
+def test_reading_refuses_writes(books):
+    with pytest.raises(HetgraphError, match="needs --write"):
+        books.connection.frame("CREATE (:Person)")
