@@ -29,13 +29,8 @@ from hetgraph.neo4j.templates import template
 _NOTHING: dict[str, Any] = {"nodes": {}, "edges": {}, "sources": [], "unshared": []}
 
 
-def load(
-    ledger: Ledger, graph: HeteroGraph, replace: bool = False, check: Callable[[HeteroGraph], None] | None = None
-) -> None:
-    """Add a graph to the workspace's, or replace that along with its relations and recommendations.
-
-    `check` is shown the graph that is added to, and may refuse.
-    """
+def load(ledger: Ledger, graph: HeteroGraph, replace: bool, starting: Callable[[], None]) -> None:
+    """Add a graph to the workspace's, or replace that along with its relations and recommendations."""
     entries = ledger.entries()
     entry, job = entries.pop(GRAPH, None), f"{graph.fingerprint()} {replace}"
     _check_graph(graph, [] if replace else entries)
@@ -48,8 +43,6 @@ def load(
         old = read_entry(ledger, entry) if entry else None
     result = graph
     if old and not replace:
-        if check:
-            check(old.graph)
         result = updated(old.graph, graph)
     elif not old and ledger.has_neighbours():
         note("Another workspace has a graph in this database. This one gets nodes of its own beside it.")
@@ -71,6 +64,7 @@ def load(
             change.once(lambda transaction: ledger.record(transaction, done))
         return released
 
+    starting()
     _note_released(carry_out(ledger, [Entry(GRAPH, "graph", during | {"job": job}), *stale], size, work))
     for label in during["nodes"]:
         _index(ledger, label, wanted=label in after["nodes"])

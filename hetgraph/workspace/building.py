@@ -42,11 +42,14 @@ def build_relations(
         relations = Relations(
             step.graph, relations.recipes, inside.engine(step.graph) if inside else _networkx(step.graph)
         )
-    built = [inside.build_in_place(relations, each, bool(target)) if inside else relations[each] for each in wanted]
+    if target:
+        for each in wanted:
+            target.check_relation_name(each)
+    built = [inside.computed(relations, each) if inside else relations[each] for each in wanted]
     rows = []
     for relation in built:
         row = {"relation": relation.name, "edges": relation.matrix.nnz, "changed": step.keep(relation)}
-        if target and not inside:
+        if target:
             row["written"] = target.write_relation(relation, write_top)
         rows.append({**row, "score": relation.description})
     return pd.DataFrame(rows)

@@ -91,16 +91,19 @@ class Database:
             return reading.read_entry(self._ledger, entry).graph if entry else None
 
     def load(
-        self, graph: HeteroGraph, replace: bool = False, check: Callable[[HeteroGraph], None] | None = None
+        self, graph: HeteroGraph, replace: bool = False, starting: Callable[[], None] = lambda: None
     ) -> HeteroGraph:
-        """Add to the graph, which `check` may refuse, or `replace` it and all that was derived. Returns the result."""
+        """Add to the graph, or `replace` it and all that was derived from it. Returns the result.
+
+        `starting` is called once the load is accepted, before anything is written.
+        """
         if self.connected:
             raise HetgraphError("This workspace is attached to a graph that it only reads.")
         if self._server:
             self._server.start()
         self._snapshot = None
         first = GRAPH not in self._ledger.entries()
-        loading.load(self._ledger, graph, replace, check)
+        loading.load(self._ledger, graph, replace, starting)
         return graph if first else self.read()
 
     def engine(self, graph: HeteroGraph) -> CypherEngine:
@@ -109,15 +112,6 @@ class Database:
             label: self._read.internal[label][self._rows(label, nodes.ids)] for label, nodes in graph.nodes.items()
         }
         return CypherEngine(self.connection, replace(self._read, graph=graph, internal=internal))
-
-    def build_in_place(self, relations: Relations, name: str, write: bool, neighbours: int | None = None) -> Relation:
-        """Compute a relation inside Neo4j and, with `write`, store it there."""
-        if not isinstance(relations.engine, CypherEngine):
-            relations = Relations(relations.graph, relations.recipes, self.engine(relations.graph))
-        relation = computed_in_neo4j(relations, name)
-        if write:
-            self.write_relation(relation, neighbours)
-        return relation
 
     def computed(self, relations: Relations, name: str) -> Relation:
         """A relation, computed inside Neo4j. `relations` must have this database's `engine`."""

@@ -35,18 +35,19 @@ def load(store: Store, given: Sources | HeteroGraph | None, replace: bool, neo4j
         old = None if replace else _existing(step, given is None)
         new, merged = read or _read(given, old)
 
-        def check(held: HeteroGraph) -> None:
-            _check_fits(held, new)
+        if old is not None:
+            _check_fits(old, new)
             for name in manifest.relations:
                 check_relation_name(name, new, [])
 
-        if old is not None:
-            check(old)
+        def starting() -> None:
+            """A load that is cut short is finished, or cleaned away, under the same stamp and on the same server."""
+            if not (manifest.graph or manifest.neo4j):
+                manifest.neo4j = pin
+            store.commit(manifest)
+
         if pin:
-            database = step.open_database(pin)
-            if store.manifest().id != manifest.id:  # A load that is cut short is finished under the same stamp.
-                store.commit(manifest)
-            graph = database.load(updated(old, new) if moving and old else new, replace, None if replace else check)
+            graph = step.open_database(pin).load(updated(old, new) if moving and old else new, replace, starting)
             manifest.graph, manifest.neo4j = None, pin
         else:
             graph = new if old is None else updated(old, new)
@@ -89,9 +90,11 @@ def _pin(step: Session, address: str, mapping: dict[str, Any] | Path | None = No
     return Database.pin(address, step.store.folder, mapping)
 
 
-def _existing(step: Session, needed: bool) -> HeteroGraph | None:
-    """The graph so far. Neo4j checks a load against its own, which may be half a load that cannot be read."""
-    return step.graph if step.manifest.graph or (step.manifest.neo4j and needed) else None
+def _existing(step: Session, whole: bool) -> HeteroGraph | None:
+    """The graph so far. Unless it must be `whole`, it may be what an interrupted load left in Neo4j."""
+    if step.database and not whole:
+        return step.database.before_load()
+    return step.graph if step.manifest.graph or step.database else None
 
 
 def _read(given: Sources | HeteroGraph | None, old: HeteroGraph | None) -> tuple[HeteroGraph, dict[str, int]]:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from hetgraph.base.errors import HetgraphError
+from hetgraph.base.errors import HetgraphError, listing
+from hetgraph.base.progress import note
 from hetgraph.graph import HeteroGraph
 from hetgraph.models.base import Model, make_model
 from hetgraph.readers import Sources
@@ -71,10 +72,13 @@ class Workspace:
         with session(self.store) as step:
             graph, relations, manifest = step.graph, step.relations(), step.manifest
             found = {**loading.facts(graph), "neo4j": manifest.neo4j, "relations": {}, "models": {}}
+            unfinished = step.database.unfinished() if step.database else []
+            if unfinished:
+                note(f"Half written in Neo4j: {listing(unfinished)}. Run the interrupted command again.")
             for name, entry in manifest.relations.items():
                 stale = name not in relations.recipes or relations.key(relations.recipes[name]) != entry["key"]
                 found["relations"][name] = {
-                    "stale": stale,
+                    "stale": stale or name in unfinished,
                     **{key: entry[key] for key in ("edges", "description", "recipe")},
                 }
             for name, entry in manifest.models.items():

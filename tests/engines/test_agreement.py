@@ -4,15 +4,20 @@ import numpy as np
 import pytest
 
 import hetgraph as hg
+from tests.databases import opened
 from tests.graphs import random_graph, random_path
 
 USUAL = ["co-rating", "diffusion", "social"]
 
 
-@pytest.fixture(params=["networkx"])
+@pytest.fixture(params=["networkx", "cypher"])
 def engine_for(request):
     """A function from a graph to an engine on it."""
-    return hg.NetworkXEngine
+    if request.param == "networkx":
+        yield hg.NetworkXEngine
+        return
+    with opened(request.getfixturevalue("empty_neo4j")) as database:
+        yield lambda graph: database.engine(database.load(graph))
 
 
 def assert_agree(graph, engine, recipes):

@@ -58,7 +58,7 @@ def test_killing_the_client(empty_neo4j, tmp_path, sample):
         killed(workspace.folder, "load", "sample", "--neo4j", empty_neo4j.uri)
         assert 0 < value(onlooker, "MATCH ()-[r:RATED]->() RETURN count(r)") < len(sample.edges["RATED"])
         assert unfinished(onlooker.connection) == ["graph"]
-        with pytest.raises(HetgraphError):
+        with pytest.raises(HetgraphError, match="incomplete"):
             workspace.info()
         workspace.load("sample", neo4j=empty_neo4j.uri)
         assert workspace.graph() == sample
