@@ -1,7 +1,6 @@
 from .base.errors import HetgraphError as HetgraphError
 from .base.progress import quiet as quiet
 from .base.settings import Settings as Settings
-from .engines.limits import work_limit as work_limit
 from .engines.networkx import NetworkXEngine as NetworkXEngine
 from .evaluation.experiment import Experiment as Experiment
 from .evaluation.experiment import evaluate as evaluate
@@ -34,6 +33,7 @@ from .neo4j.subgraph import from_py2neo as from_py2neo
 from .neo4j.subgraph import to_py2neo as to_py2neo
 from .numeric.cluster import cluster as cluster
 from .numeric.parallel import threads as threads
+from .numeric.parallel import work_limit as work_limit
 from .readers import from_frames as from_frames
 from .readers import read as read
 from .relations.analysis import communities as communities

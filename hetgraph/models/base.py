@@ -176,7 +176,8 @@ class Model:
 
     def with_settings(self, **settings: Any) -> Self:
         """An unfitted copy, with some settings changed."""
-        return type(self)(**{"seed": self.seed, **dict(self.settings), **settings})
+        preset = self.presets.get(settings.get("preset", ""), {})
+        return type(self)(**{"seed": self.seed, **dict(self.settings), **preset, **settings})
 
     def save(self, path: str | Path) -> None:
         """Write the model, with the graph that it was fitted on, as one npz file."""

@@ -6,9 +6,10 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
+from hetgraph.base.context import holding
 from hetgraph.base.errors import HetgraphError, require
 from hetgraph.base.progress import progress, quiet
-from hetgraph.numeric.parallel import thread_map, threads
+from hetgraph.numeric.parallel import allowed_work, thread_map, threads, work_limit
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -32,7 +33,7 @@ def cluster(scheduler: Any) -> Iterator[None]:
                     raise
                 raise HetgraphError(f"No Dask scheduler answers at {scheduler}.") from error
             scheduler = stack.enter_context(client)
-        stack.callback(_client.reset, _client.set(scheduler))
+        stack.enter_context(holding(_client, scheduler))
         yield
 
 
@@ -61,7 +62,7 @@ def _on_dask(client: Any, function: Callable[[S, T], R], shared: S, tasks: Seque
     if not client.nthreads():
         raise HetgraphError("The Dask scheduler has no workers.")
     # Every worker holds a copy, so that tasks can run again elsewhere when a worker dies.
-    parcel = client.scatter(_Parcel((function, shared)), broadcast=True, hash=False)
+    parcel = client.scatter(_Parcel((function, shared, allowed_work.get())), broadcast=True, hash=False)
     futures = client.map(_run, [_Parcel(task) for task in tasks], parcel=parcel, pure=False)
     try:
         while futures:
@@ -71,6 +72,6 @@ def _on_dask(client: Any, function: Callable[[S, T], R], shared: S, tasks: Seque
 
 
 def _run(task: _Parcel, parcel: _Parcel) -> Any:
-    function, shared = parcel.value
-    with threads(1), quiet():
+    function, shared, limit = parcel.value
+    with threads(1), quiet(), work_limit(limit):
         return function(shared, task.value)

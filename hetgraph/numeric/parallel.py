@@ -1,12 +1,13 @@
-"""Runs a function over blocks of work on threads.
+"""How much work is allowed, and running it in blocks on threads.
 
 Blocks are cut by the size of the work and never by the number of threads, so results do not depend on the machine.
 """
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
@@ -14,20 +15,29 @@ from typing import TypeVar
 import numba
 import numpy as np
 
+from hetgraph.base.context import holding
+
 T = TypeVar("T")
 R = TypeVar("R")
 
+MAX_WORK = 1e11
+
+allowed_work = ContextVar("allowed_work", default=MAX_WORK)
 _threads = ContextVar("threads", default=numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
 @contextmanager
 def threads(count: int) -> Iterator[None]:
     """Use this many threads inside the block. The default is one per core, or ``NUMBA_NUM_THREADS``."""
-    token = _threads.set(count)
-    try:
+    with holding(_threads, count):
         yield
-    finally:
-        _threads.reset(token)
+
+
+@contextmanager
+def work_limit(edges: float) -> Iterator[None]:
+    """Inside the block, allow meta-paths that follow up to this many edges."""
+    with holding(allowed_work, edges):
+        yield
 
 
 def blocks(work: np.ndarray, size: float) -> list[slice]:
@@ -40,11 +50,14 @@ def blocks(work: np.ndarray, size: float) -> list[slice]:
 
 def thread_map(function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
     """Yield ``function(task)`` in order. A call from within a task stays on that task's thread."""
-    if _threads.get() == 1 or len(tasks) < 2:
+    if _threads.get() <= 1 or len(tasks) < 2:
         return map(function, tasks)
-    return _pool(_threads.get()).map(function, tasks)
+    context = copy_context()
+    context.run(_threads.set, 1)
+    return _pool(_threads.get(), os.getpid()).map(lambda task: context.copy().run(function, task), tasks)
 
 
 @cache
-def _pool(count: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(count, "hetgraph", initializer=lambda: _threads.set(1))
+def _pool(count: int, process: int) -> ThreadPoolExecutor:
+    """A forked process has none of its parent's threads, so it gets a pool of its own."""
+    return ThreadPoolExecutor(count, "hetgraph")
