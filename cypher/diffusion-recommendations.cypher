@@ -1,6 +1,6 @@
 // Recommendations by mass diffusion
 // Computed live: a unit on each of the user's items spreads to their raters, and on to items that the user has not seen.
-MATCH (me:User {id: /* user */ '1'})
+MATCH (me:User {id: /* user */ "1"})
 MATCH (me)-[:RATED]->(mine:Item)
 MATCH (rater:User)-[:RATED]->(mine)
 WITH me, mine, collect(DISTINCT rater) AS raters

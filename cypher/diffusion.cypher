@@ -1,6 +1,6 @@
 // Mass diffusion from one item
 // The item splits a unit evenly among its raters, and each splits their share evenly among the items that they rated.
-MATCH (item:Item {id: /* item */ '1'})
+MATCH (item:Item {id: /* item */ "1"})
 MATCH (rater:User)-[:RATED]->(item)
 WITH item, collect(DISTINCT rater) AS raters
 UNWIND raters AS rater

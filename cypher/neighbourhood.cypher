@@ -1,6 +1,6 @@
 // A user's neighbourhood
 // The user's k best ratings, k people whom they trust and k of their tags, as a picture.
-MATCH (me:User {id: /* user */ '1'})
+MATCH (me:User {id: /* user */ "1"})
 CALL (me) {
   MATCH path = (me)-[rated:RATED]->(item:Item)
   RETURN 'rated' AS kind, path, rated.rating AS strength, item.id AS id

@@ -1,6 +1,6 @@
 // PathSim for one item
 // The nearest items along Item-User-Item, computed live: 2 M[x,y] / (M[x,x] + M[y,y]), where M counts paths.
-MATCH (me:Item {id: /* item */ '1'})
+MATCH (me:Item {id: /* item */ "1"})
 MATCH (me)<-[:RATED]-(shared:User)
 WITH me, collect(DISTINCT shared) AS own
 UNWIND own AS shared

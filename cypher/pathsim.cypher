@@ -1,6 +1,6 @@
 // PathSim for one user
 // The nearest users along User-Item-User, computed live: 2 M[x,y] / (M[x,x] + M[y,y]), where M counts paths.
-MATCH (me:User {id: /* user */ '1'})
+MATCH (me:User {id: /* user */ "1"})
 MATCH (me)-[:RATED]->(shared:Item)
 WITH me, collect(DISTINCT shared) AS own
 UNWIND own AS shared

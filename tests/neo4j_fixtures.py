@@ -1,9 +1,12 @@
-"""One real Neo4j server for the whole test session.
+"""One real Neo4j server for the whole test session, and headless Chromium.
 
 HETGRAPH_TEST_NEO4J picks its version. Where it cannot start, its tests skip and say why; with CI set they fail.
 """
 
+import importlib
 import os
+import shutil
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -15,6 +18,14 @@ def unavailable(reason):
     if os.environ.get("CI"):
         pytest.fail(reason, pytrace=False)
     pytest.skip(reason)
+
+
+def needed(module):
+    """Import an optional library, without which the test cannot run."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        return unavailable(f"{module} is not installed")
 
 
 def started(home, **options):
@@ -59,3 +70,28 @@ def empty_neo4j(neo4j_server, monkeypatch):
     monkeypatch.setenv("NEO4J_PASSWORD", neo4j_server.password)
     monkeypatch.delenv("NEO4J_DATABASE", raising=False)
     return neo4j_server
+
+
+@pytest.fixture
+def tab():
+    """A page, and the requests that it tried to send off this machine, which are stopped."""
+    playwright = needed("playwright.sync_api")
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if program is None:
+        unavailable("there is no Chromium on the PATH")
+    outside = []
+
+    def guard(route):
+        if urlsplit(route.request.url).hostname == "127.0.0.1":
+            route.continue_()
+        else:
+            outside.append(route.request.url)
+            route.abort()
+
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=program, args=["--disable-quic"])
+        page = browser.new_page(viewport={"width": 1280, "height": 760})
+        page.set_default_timeout(60_000)
+        page.context.route("**/*", guard)
+        yield page, outside
+        browser.close()

@@ -42,7 +42,7 @@ def browser_settings() -> dict[str, str]:
 
     Browser would also draw every other edge between a result's nodes, and built relations join nearly all of them.
     """
-    return {"browser.post_connect_cmd": f"config autoComplete: false; style {json.dumps(STYLE)}; clear"}
+    return {"browser.post_connect_cmd": f"config autoComplete: false; style {json.dumps(STYLE)}"}
 
 
 def browser_address(page: str, uri: str, username: str, database: str | None = None) -> str:

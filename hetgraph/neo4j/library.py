@@ -19,7 +19,7 @@ from hetgraph.graph.schema import weight_name
 from hetgraph.neo4j import quoting
 from hetgraph.neo4j.layout import Layout
 
-_EXAMPLE = re.compile(r"/\* (\w+) \*/ ('[^']*'|\d+)")
+_EXAMPLE = re.compile(r'/\* (\w+) \*/ ("(?:[^"\\]|\\.)*"|\d+)')
 _NAMES = re.compile(
     r"(?P<back><?)-\[(?P<edge>\w*):(?P<type>\w+)\]->?"  # <-[own:RATED]-
     r"|\((?P<node>\w*):(?P<label>\w+)(?P<keyed> \{id:)?"  # (me:User {id:
@@ -48,7 +48,7 @@ class Query:
     @property
     def examples(self) -> dict[str, Any]:
         """The example value of each parameter."""
-        return {name: json.loads(value.replace("'", '"')) for name, value in _EXAMPLE.findall(self.text)}
+        return {name: json.loads(value) for name, value in _EXAMPLE.findall(self.text)}
 
     @property
     def statement(self) -> str:

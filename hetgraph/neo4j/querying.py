@@ -25,7 +25,7 @@ def find_query(query: str | Path | Query) -> Query | str:
     if isinstance(query, Query):
         return query
     queries = library()
-    if isinstance(query, Path) or (query.endswith(".cypher") and not re.search(r"(?i)[({]|return\s", query)):
+    if isinstance(query, Path) or (query.endswith(".cypher") and not re.search(r"(?i)\breturn\s", query)):
         with reading(query):
             query = Path(query).read_text(encoding="utf-8-sig")
     elif re.fullmatch(r"[\w-]*", query):

@@ -161,7 +161,9 @@ class LocalServer:
 
     def _live(self) -> Setup:
         if (setup := self._stored()) is None or not self.running:
-            raise HetgraphError(f"The Neo4j server in {self.home} is not running. Start it: hetgraph neo4j start")
+            raise HetgraphError(
+                f"The Neo4j server in {self.home} is not running. Start it, with the same -w: hetgraph neo4j start"
+            )
         return setup
 
     def _wanted(self) -> Setup:

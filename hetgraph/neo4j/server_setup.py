@@ -30,11 +30,14 @@ class Setup:
     pid: int | None = None
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"(5\.26|20\d\d\.\d\d)\.\d+", self.version, re.ASCII):
-            raise HetgraphError(f"The Neo4j version is written like 5.26.30 or 2026.08.1, not {self.version!r}.")
-        if not re.fullmatch(r"[1-9]\d*[mg]", self.heap, re.ASCII):
+        dated = re.fullmatch(r"20\d\d\.\d\d\.\d+", self.version, re.ASCII) and self.release >= (2026, 8)
+        if not (dated or re.fullmatch(r"5\.26\.\d+", self.version, re.ASCII)):
             raise HetgraphError(
-                f"The heap is a whole number of megabytes or gigabytes, like 512m or 4g, not {self.heap!r}."
+                f"The Neo4j version is a 5.26 release, like 5.26.30, or 2026.08.1 or later, not {self.version!r}."
+            )
+        if not re.fullmatch(r"[1-9]\d*g|[1-9]\d{2,}m", self.heap, re.ASCII):
+            raise HetgraphError(
+                f"The heap is whole megabytes or gigabytes, from 100m up, like 512m or 4g, not {self.heap!r}."
             )
 
     @property
@@ -74,7 +77,11 @@ class Setup:
                 f"connect-src 'self' ws://{HOST}:{self.bolt}; script-src 'self'"
             ),
         }
-        if self.release >= (2026, 8):
+        if self.release[:2] <= (2026, 8):
+            # Bolt would idle for ten seconds at every stop. A later release may drop the setting, and refuse to start.
+            settings["internal.dbms.bolt.netty_server_shutdown_quiet_period"] = "0"
+        if self.release[0] > 5:
+            # By default, the server announces itself to the local network.
             settings |= {"dbms.fleet_manager.enabled": "false", "server.fleet_discovery.enabled": "false"}
         return settings
 

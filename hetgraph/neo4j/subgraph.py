@@ -58,7 +58,7 @@ def from_py2neo(
         if not node.has_label("_Hetgraph"):
             if owners.setdefault(place := _place(node, keys), node) != node:
                 raise HetgraphError(f"Several {place[0]} nodes have the id {place[1]!r}.")
-            network.add_node(place, **{key: value for key, value in node.items() if key != DATA})
+            network.add_nodes_from([(place, {key: value for key, value in node.items() if key != DATA})])
     for relationship in subgraph.relationships:
         values, name = dict(relationship), type(relationship).__name__
         if DERIVED in values:
