@@ -37,7 +37,7 @@ class ICUSPMF(JointModel):
     settings_class = ICUSPMFSettings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "paper": PUBLISHED
-        | {"epochs": 100, "learning_rate": 0.01, "regularization": 0.1}
+        | {"epochs": 100, "learning_rate": 0.01, "regularization": 0.03}
         | {"contrast": False, "as_printed": True, "lambda_s": 0.3, "lambda_c": 0.3}
     }
     search: ClassVar[Mapping[str, list[Any]]] = {"regularization": [4, 8], "lambda_s": [0, 0.5, 2], "lambda_c": [1, 3]}

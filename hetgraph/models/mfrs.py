@@ -32,7 +32,7 @@ class MFRS(JointModel):
     settings_class = MFRSSettings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "paper": PUBLISHED
-        | {"epochs": 1000, "learning_rate": 0.01, "regularization": 0.1, "scaling": "max"}
+        | {"epochs": 1000, "learning_rate": 0.003, "regularization": 0.03, "scaling": "max"}
         | {"contrast": False, "alpha": 0.1}
     }
     search: ClassVar[Mapping[str, list[Any]]] = {"regularization": [4, 8, 12], "alpha": [0, 1, 3, 10]}

@@ -10,6 +10,6 @@ class PMF(JointModel):
     """Predicts ``g(U_u · V_i)`` on the rating scale, g being the logistic function."""
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "paper": PUBLISHED | {"epochs": 100, "learning_rate": 0.03, "regularization": 0.1}
+        "paper": PUBLISHED | {"epochs": 100, "learning_rate": 0.03, "regularization": 0.03}
     }
     search: ClassVar[Mapping[str, list[Any]]] = {"regularization": [3, 5, 8, 12], "rank": [16, 32]}

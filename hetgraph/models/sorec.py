@@ -25,7 +25,7 @@ class SoRec(JointModel):
     settings_class = SoRecSettings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "paper": PUBLISHED
-        | {"epochs": 100, "learning_rate": 0.03, "regularization": 0.1, "contrast": False, "lambda_c": 1}
+        | {"epochs": 100, "learning_rate": 0.03, "regularization": 0.03, "contrast": False, "lambda_c": 1}
     }
     search: ClassVar[Mapping[str, list[Any]]] = {"regularization": [4, 8, 12], "lambda_c": [0, 1, 3, 10]}
 

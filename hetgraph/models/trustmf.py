@@ -26,7 +26,7 @@ class TrustMF(JointModel):
     settings_class = TrustMFSettings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "paper": PUBLISHED
-        | {"epochs": 100, "learning_rate": 0.1, "regularization": 0.001, "degree_power": 1, "scaling": "max"}
+        | {"epochs": 100, "learning_rate": 0.03, "regularization": 0.001, "degree_power": 1, "scaling": "max"}
         | {"contrast": False, "lambda_s": 1}
     }
     search: ClassVar[Mapping[str, list[Any]]] = {"regularization": [4, 8, 12], "lambda_s": [0, 1, 3, 10]}
