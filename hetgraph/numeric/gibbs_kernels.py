@@ -58,14 +58,14 @@ def measure(  # type: ignore[no-untyped-def]
         flip = np.copysign(one, -(low + high))
         low, high = min(low * flip, high * flip), max(low * flip, high * flip)
         place = (min(max(low, -reach), reach) + reach) * np.float32(STEPS / 2 / REACH)
-        cell = np.uint32(place)
+        cell = min(np.uint32(place), np.uint32(STEPS))
         below = tables[cell, 0] + tables[cell, 1] * (place - np.float32(cell))
         place = (min(max(high, -reach), reach) + reach) * np.float32(STEPS / 2 / REACH)
-        cell = np.uint32(place)
+        cell = min(np.uint32(place), np.uint32(STEPS))
         above = tables[cell, 0] + tables[cell, 1] * (place - np.float32(cell))
         share = below + (above - below) * np.float32(np.int32(scramble(key, at) >> np.uint64(40))) * np.float32(2**-24)
         place = np.sqrt(np.sqrt(max(min(share, one - share), tiny))) * np.float32(STEPS)
-        cell = np.uint32(place)
+        cell = min(np.uint32(place), np.uint32(STEPS))
         shifted = cell + np.uint32(STEPS + 1)
         drawn = np.copysign(tables[shifted, 0] + tables[shifted, 1] * (place - np.float32(cell)), share - one / 2)
         latent[at] = scores[at] + flip * min(max(drawn, low), high) / sharpness
@@ -135,11 +135,14 @@ def draw_nodes(  # type: ignore[no-untyped-def]
         scatter, spread, bits = zero, zero, scramble(key, node)
         for k in range(size):
             inverse = one / system[k, k]
-            step = (load(system, k, width) - spliced(0, k, spliced(filled(1, width), k + 1, 0))) * inverse
+            pivot, unit = load(system, k, width), spliced(0, k, spliced(filled(1, width), k + 1, 0))
+            # Lane k is cleared and then set, since subtracting nearly all of it would leave only rounding error.
+            rest = 1 - unit
+            step = (unit - pivot * rest) * inverse
             for j in range(k + 1, size):
-                store(system, j, load(system, j, width) - step * system[j, k])
-            solution -= step * lane(solution, k)
-            column = spliced(zero - load(system, k, width), k, spliced(filled(1, width), k + 1, 0)) * np.sqrt(inverse)
+                store(system, j, load(system, j, width) * rest + step * system[j, k])
+            solution = solution * rest + step * lane(solution, k)
+            column = spliced(step, k + 1, 0) * np.sqrt(lane(pivot, k))
             scatter += column * noise[(bits & np.uint64(POOL - 1)) + np.uint64(k)]
             spread += column * column
         store(own, node, solution + scatter)
