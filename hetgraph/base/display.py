@@ -1,5 +1,6 @@
 """Values and tables as people read them."""
 
+from collections.abc import Iterable
 from html import escape
 from numbers import Integral, Real
 from typing import Any
@@ -24,5 +25,13 @@ def cell(value: Any) -> str:
 
 
 def html_table(caption: str, frame: pd.DataFrame) -> str:
-    """A sentence and a table for Jupyter, with all text escaped."""
-    return f"<p>{escape(caption)}</p>{frame.astype(object).map(cell).to_html(index=False, border=0)}"
+    """A sentence and a table for Jupyter. All text is escaped, and none is read as a formula between two $ signs."""
+    sides = ["right" if pd.api.types.is_numeric_dtype(kind) else "left" for kind in frame.dtypes]
+
+    def row(tag: str, values: Iterable[Any]) -> str:
+        texts = zip(sides, (escape(cell(value)) for value in values), strict=True)
+        return "<tr>" + "".join(f'<{tag} style="text-align: {side}">{text}</{tag}>' for side, text in texts) + "</tr>"
+
+    body = "".join(row("td", values) for values in frame.astype(object).itertuples(index=False))
+    table = f"<table><thead>{row('th', frame.columns)}</thead><tbody>{body}</tbody></table>"
+    return f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(caption)}</p>{table}</div>'

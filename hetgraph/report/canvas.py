@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.text import Text
 
@@ -15,7 +16,7 @@ from hetgraph.graph.schema import ITEM, TAG, USER
 from hetgraph.report.lettering import fitted, literally
 
 INK, MUTED, FAINT = "#1d2733", "#5d6b7a", "#d5dbe2"
-BLUE, ORANGE, GREEN, RED = "#2f6fd0", "#e8833a", "#2a9d78", "#c8475a"
+BLUE, ORANGE, GREEN, RED = "#2f6fd0", "#d96f1e", "#218c6a", "#c8475a"
 PALETTE = (BLUE, ORANGE, GREEN, "#8a63c9", RED, "#1f9bb5", "#b08a1e", "#c862a8")
 
 
@@ -41,7 +42,8 @@ def charts(count: int, width: float, height: float, columns: int = 3) -> tuple[P
     """A grid of plain axes, each of about this size in inches."""
     columns = min(columns, count)
     rows = -(-count // columns)
-    figure = Picture(figsize=(width * columns, height * rows), layout="constrained", facecolor="white")
+    layout = ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.08)
+    figure = Picture(figsize=(width * columns, height * rows), layout=layout, facecolor="white")
     panels = [figure.add_subplot(rows, columns, place + 1, facecolor="white") for place in range(count)]
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)

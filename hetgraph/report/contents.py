@@ -14,7 +14,6 @@ from hetgraph.models import wording
 from hetgraph.models.base import Model
 from hetgraph.numeric.matrices import degrees
 from hetgraph.relations.base import Relation
-from hetgraph.report.relation_plots import prominent
 from hetgraph.report.result_plots import ERRORS, largest_shares
 
 EXAMPLES, NEAREST, FAVOURITES, BINS = 3, 3, 5, 10
@@ -25,7 +24,10 @@ _INPUTS = {
     "TRUSTS": "who trusts whom",
     "TAGGED": "the tags that users use",
     "HAS_TAG": "the tags of items",
-    "activity": "how much a user or item has rated",
+    "activity": "the number of ratings",
+    "who rated what": "whatever the rating",
+    "similar users": "people with like items",
+    "random walk": "through shared users",
     "EASE": "learnt item-to-item weights",
     "spectral": "broad patterns of taste",
 }
@@ -47,10 +49,10 @@ def data(graph: HeteroGraph) -> dict[str, Any]:
 def relation(graph: HeteroGraph, built: Relation) -> dict[str, Any]:
     """A relation, with the nearest neighbours of a few prominent nodes."""
     examples = []
-    for row in prominent(built, EXAMPLES):
+    for row in built.prominent(EXAMPLES):
         line = built.matrix[[row]]
         best = np.argsort(-line.data, kind="stable")[:NEAREST]
-        near = [(wording.name(graph, built.target.label, line.indices[at]), f"{line.data[at]:.2g}") for at in best]
+        near = [(wording.name(graph, built.target.label, line.indices[at]), f"{line.data[at]:.3g}") for at in best]
         examples.append((wording.name(graph, built.source.label, row), near))
     return {
         "built": built,

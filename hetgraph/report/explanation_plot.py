@@ -24,7 +24,7 @@ Node = tuple[str, str]
 
 WIDTH, LEFT, RIGHT = 9.6, 1.85, 7.75
 """The picture's width and the sides of its bands, in inches."""
-ROW, HEADING, GAP = 0.27, 0.36, 0.09
+ROW, LINE, GAP = 0.27, 0.16, 0.09
 LONGEST = 4
 
 
@@ -42,20 +42,23 @@ def explanation(model: Model, user: Any, item: Any, reasons: int = 4, paths: int
     causes = sorted(causes, key=lambda reason: -abs(reason.contribution))[:reasons]
     causes.sort(key=lambda reason: -reason.contribution)
     bands = [(reason, _walks(graph, reason, *ends, paths)) for reason in causes + found.context[:reasons]]
-    heights = [HEADING + ROW * max(map(len, _columns(walks, ends).values()), default=0) for _, walks in bands]
+    heights = [
+        _heading(reason)[1] + ROW * max(map(len, _columns(walks, ends).values()), default=0) for reason, walks in bands
+    ]
     height = max(sum(heights) + GAP * len(bands) + 0.42, 1.9)
     figure, axes = canvas.sheet(WIDTH, height)
-    at = dict(zip(ends, [(0.72, height / 2 + 0.12), (WIDTH - 0.72, height / 2 + 0.12)], strict=True))
+    at = dict(zip(ends, [(0.6, height / 2 + 0.12), (WIDTH - 0.6, height / 2 + 0.12)], strict=True))
     top, largest = height - GAP, max((abs(reason.contribution) for reason in causes), default=0) or 1
     for (reason, walks), size in zip(bands, heights, strict=True):
         _band(axes, graph, reason, walks, at, top, size, abs(reason.contribution) / largest)
         top -= size + GAP
     for node, (x, y) in at.items():
         canvas.dot(axes, (x, y), 38, label_colour(graph, node[0]))
-        write(axes, (x, y - 0.36), _caption(graph, node, 14, 3), 10, True, weight="bold", va="top")
+        write(axes, (x, y - 0.36), _caption(graph, node, 12, 3), 9.5, True, weight="bold", va="top")
     rest = found.score - sum(reason.contribution for reason in causes)
-    total = f"{fitted(found.model, 30)} scores it {found.score:.2f}"
-    write(axes, (WIDTH / 2, 0.2), total + f", of which {rest:+.2f} is not drawn" * (abs(rest) >= 0.005), color=MUTED)
+    total = f"{fitted(found.model, 30)} scores it {found.score:.2f}."
+    others = f" The baseline and weaker reasons come to {rest:+.2f}."
+    write(axes, (WIDTH / 2, 0.2), total + others * (abs(rest) >= 0.005), color=MUTED)
     return figure
 
 
@@ -75,11 +78,12 @@ def _band(
     axes.add_artist(box).set(facecolor="#f2f5f8", edgecolor="none")
     amount = f"{reason.contribution:+.2f}" if cause else "context"
     write(axes, (LEFT + 0.1, top - 0.18), amount, 9.5 if cause else 8, ha="left", weight="bold", color=tone)
-    write(axes, (LEFT + 0.68, top - 0.18), fitted(reason.text, 78), 9, ha="left")
+    text, heading = _heading(reason)
+    write(axes, (LEFT + 0.68, top - heading / 2), text, 9, ha="left")
     at, columns = dict(ends), _columns(walks, tuple(ends))
     for share, nodes in columns.items():
         for place, node in enumerate(nodes):
-            y = top - HEADING + 0.05 - (size - HEADING) * (place + 0.5) / len(nodes)
+            y = top - heading + 0.05 - (size - heading) * (place + 0.5) / len(nodes)
             at[node] = LEFT - 0.8 + share * (RIGHT - LEFT + 1.6), y
             pill = {"boxstyle": "round,pad=0.28,rounding_size=0.7", "fc": label_colour(graph, node[0]), "ec": "none"}
             write(axes, at[node], _caption(graph, node, 50 // (len(columns) + 0.2)), 8, color="white", bbox=pill)
@@ -95,12 +99,18 @@ def _band(
         axes.add_artist(PathPatch(Path(points, codes), fill=False, alpha=0.5, zorder=2, **look))
 
 
+def _heading(reason: Reason) -> tuple[str, float]:
+    """The words at the top of a band, and their height."""
+    text = fitted(reason.text, 74, 2)
+    return text, 0.2 + LINE * len(text.split("\n"))
+
+
 def _walks(graph: HeteroGraph, reason: Reason, user: Node, item: Node, most: int) -> list[list[Node]]:
-    """The first paths from the user to the item along a reason's edges or, if there are none, its edges to the item."""
-    near: dict[Node, dict[Node, None]] = defaultdict(dict)
-    for link in reason.links:
+    """The best paths from the user to the item along a reason's edges or, if there are none, its edges to the item."""
+    near: dict[Node, dict[Node, int]] = defaultdict(dict)
+    for place, link in enumerate(dict.fromkeys(reason.links)):
         source, target = zip(graph.edge_types[link.edge_type], (link.source, link.target), strict=True)
-        near[source][target] = near[target][source] = None
+        near[source][target] = near[target][source] = place
 
     def extended(walk: list[Node], hops: int) -> Iterator[list[Node]]:
         for node in near[walk[-1]]:
@@ -111,17 +121,9 @@ def _walks(graph: HeteroGraph, reason: Reason, user: Node, item: Node, most: int
 
     for hops in range(2, LONGEST + 1):
         if walks := list(islice(extended([user], hops), 200)):
-            return _varied(walks, most)
+            # Edges come strongest first, so the strongest paths are those that are complete soonest.
+            return sorted(walks, key=lambda walk: max(near[one][other] for one, other in pairwise(walk)))[:most]
     return [[node, item] for node in near[item] if node != user][:most]
-
-
-def _varied(walks: list[list[Node]], most: int) -> list[list[Node]]:
-    """Some of the walks, each taken for bringing the most new nodes."""
-    taken: list[list[Node]] = []
-    while walks and len(taken) < most:
-        drawn = {node for walk in taken for node in walk}
-        taken.append(walks.pop(int(np.argmax([len(set(walk) - drawn) for walk in walks]))))
-    return taken
 
 
 def _columns(walks: list[list[Node]], ends: tuple[Node, ...]) -> dict[float, list[Node]]:

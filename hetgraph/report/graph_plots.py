@@ -12,10 +12,12 @@ from scipy.sparse.csgraph import shortest_path
 from hetgraph.base.errors import HetgraphError, unknown
 from hetgraph.graph import HeteroGraph, Hop
 from hetgraph.relations.catalog import Chosen, Relations
-from hetgraph.relations.similar import _label_of as label_of
+from hetgraph.relations.similar import label_of
 from hetgraph.report import canvas
 from hetgraph.report.canvas import FAINT, MUTED, Picture, label_colour, write
 from hetgraph.report.lettering import caption, fitted
+
+MARGIN = np.array([0.7, 0.55])
 
 
 def schema(graph: HeteroGraph) -> Picture:
@@ -26,18 +28,17 @@ def schema(graph: HeteroGraph) -> Picture:
     for name, ends in graph.edge_types.items():
         between[tuple(sorted(ends))].append(name)
     places = _spread_out(labels, list(between))
-    outward = places - places.mean(axis=0) + [-1e-3, 0]
-    away = dict(zip(labels, outward / np.linalg.norm(outward, axis=1, keepdims=True), strict=True))
     at = dict(zip(labels, places, strict=True))
-    loops = {label: at[label] + 1.3 * away[label] for label, other in between if label == other}
+    away = {label: _free_way(at, label, list(between)) for label, other in between if label == other}
+    loops = {label: at[label] + way * [1.35, 0.9 + 0.14 * len(between[label, label])] for label, way in away.items()}
     corners = np.array([*places, *loops.values()])
-    origin = corners.min(axis=0) - [0.75, 0.6]
-    figure, axes = canvas.sheet(*(corners.max(axis=0) + np.array([0.75, 0.6]) - origin))
+    origin = corners.min(axis=0) - MARGIN
+    figure, axes = canvas.sheet(*(corners.max(axis=0) + MARGIN - origin))
     for (one, other), names in between.items():
         texts = [f"{fitted(name, 16)}\n{counts['edges'][name]:,}" for name in names]
         if one == other:
             axes.add_artist(Circle(at[one] + 0.5 * away[one] - origin, 0.27, fill=False, color=MUTED, linewidth=1.2))
-            write(axes, loops[one] - origin - 0.12 * away[one], "\n".join(texts), 8.5, backed=True)
+            write(axes, loops[one] - origin, "\n".join(texts), 8.5, backed=True)
             continue
         for place, (name, text) in enumerate(zip(names, texts, strict=True)):
             source, target = graph.edge_types[name]
@@ -55,15 +56,16 @@ def degrees(graph: HeteroGraph) -> Picture:
     """For both ends of each edge type, how many nodes have at least so many neighbours, on logarithmic axes."""
     _need_edges(graph)
     count = len(graph.edge_types)
-    figure, panels = canvas.charts(count, 2.6 if count > 2 else 3.4, 2.6, columns=4)
+    figure, panels = canvas.charts(count, 2.6 if count > 2 else 4, 2.9, columns=4)
+    below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.24), "ncols": 2, "columnspacing": 1, "handlelength": 1.4}
     for axes, (name, (source, target)) in zip(panels, graph.edge_types.items(), strict=True):
         matrix, lines = graph.matrix(name), []
         ends = (source, np.diff(matrix.indptr), "-"), (target, np.bincount(matrix.indices), "--" * (source == target))
         for label, degree, dashes in ends:
-            tally = np.bincount(degree)[1:]
-            found = np.flatnonzero(tally)
-            style: dict[str, Any] = {"color": label_colour(graph, label), "marker": "o" * (len(found) < 3)}
-            lines += axes.plot(found + 1, np.cumsum(tally[found][::-1])[::-1], dashes or "-", **style)
+            tally = np.bincount(degree, minlength=2)
+            found = np.union1d(np.flatnonzero(tally[1:]) + 1, [1] * bool(matrix.nnz)).astype(int)
+            style = (dashes or "-") + "o" * (len(found) == 1)
+            lines += axes.plot(found, np.cumsum(tally[::-1])[::-1][found], style, color=label_colour(graph, label))
         axes.update_datalim([(1, 1), (10, 10)])
         axes.set(xscale="log", yscale="log")
         for axis in axes.xaxis, axes.yaxis:
@@ -72,7 +74,7 @@ def degrees(graph: HeteroGraph) -> Picture:
         axes.grid(color=FAINT, linewidth=0.5)
         canvas.name_axes(axes, fitted(name, 22), "neighbours, at least", "nodes" * (axes is panels[0]))
         names = [source, target] if source != target else [f"{source}, out", f"{target}, in"]
-        canvas.legend(axes, lines, [fitted(text, 18) for text in names], loc="lower left")
+        canvas.legend(axes, lines, [fitted(text, 11) for text in names], **below)
     return figure
 
 
@@ -101,15 +103,15 @@ def neighbourhood(
     for fan in fans:
         min(sides, key=_height).append(fan)
     height = max(*map(_height, sides), 1.2) + 0.3
-    figure, axes = canvas.sheet(8.6, height)
-    centre = np.array([4.3, height / 2])
+    figure, axes = canvas.sheet(9.2, height)
+    centre = np.array([4.6, height / 2])
     for side, way in zip(sides, (1, -1), strict=True):
         y, align = (height + _height(side)) / 2 - 0.2, "left" if way > 0 else "right"
         for fan in side:
             heading = f"{fitted(fan.title, 20)}  {len(fan.rows)} of {fan.total:,}"
-            write(axes, (4.3 + 1.83 * way, y), heading, 8.5, ha=align, weight="bold", color=MUTED)
+            write(axes, (4.6 + 1.83 * way, y), heading, 8.5, ha=align, weight="bold", color=MUTED)
             for other in fan.rows:
-                place, fill = (4.3 + 1.9 * way, y := y - 0.25), label_colour(graph, fan.label)
+                place, fill = (4.6 + 1.9 * way, y := y - 0.25), label_colour(graph, fan.label)
                 bend = 0.16 * way * (centre[1] - y) / (height / 2)
                 canvas.arrow(axes, centre, place, (19, 6), -bend, arrowstyle=fan.head, color=fill, alpha=0.5)
                 canvas.dot(axes, place, 11, fill)
@@ -168,6 +170,15 @@ def _spread_out(labels: list[str], pairs: list[tuple[str, ...]]) -> np.ndarray:
         places = places @ np.linalg.svd(places, full_matrices=False)[2].T
     nearest = (np.linalg.norm(places[:, None] - places, axis=2) + 9 * np.eye(count)).min()
     return places * [2.7, 1.9] / min(max(nearest, 0.6), 1)
+
+
+def _free_way(at: dict[str, np.ndarray], label: str, pairs: list[tuple[str, ...]]) -> np.ndarray:
+    """The direction from a node that is furthest from its edges, where its loop can go."""
+    turns = np.pi * (1 - np.arange(16) / 8)
+    ways = np.column_stack([np.cos(turns), np.sin(turns)])
+    edges = [at[other] - at[label] for pair in pairs if label in pair for other in pair if other != label]
+    closeness = [max((way @ edge / np.linalg.norm(edge) for edge in edges), default=0) for way in ways]
+    return ways[np.argmin(np.round(closeness, 3))]
 
 
 def _short(count: float) -> str:

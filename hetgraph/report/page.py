@@ -31,7 +31,7 @@ def is_report(path: str | Path) -> bool:
 def render_report(
     relations: Relations, accuracy: pd.DataFrame, models: Sequence[Model], lists: pd.DataFrame, k: int
 ) -> str:
-    """The page for a graph and its `relations`, the table of `evaluate`, fitted `models`, and the last one's `lists`."""
+    """The page for a graph's `relations`, the table of `evaluate`, fitted `models`, and the last one's `lists`."""
     from hetgraph.report import contents, plot
 
     graph, recommender = relations.graph, models[-1]
@@ -56,6 +56,7 @@ def render_report(
         relations=[contents.relation(graph, relations[name]) for name in relations],
         gains=contents.gains(accuracy, models, k),
         accuracy=contents.accuracy(accuracy, k),
+        measured=list(accuracy.columns),
         importance=contents.importance(models),
         recommender=recommender.name,
         people=people,

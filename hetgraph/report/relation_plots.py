@@ -10,7 +10,6 @@ from scipy.spatial.distance import pdist
 
 from hetgraph.base.errors import HetgraphError
 from hetgraph.graph import HeteroGraph, Nodes
-from hetgraph.numeric.matrices import degrees
 from hetgraph.relations.base import Relation
 from hetgraph.relations.catalog import Chosen, Relations
 from hetgraph.report import canvas
@@ -33,7 +32,7 @@ def similarity(relation: Relation, nodes: Iterable[Any] | None = None, count: in
     if not matrix.nnz:
         raise HetgraphError(f"The relation {relation.name} has no edges, so there is nothing to draw.")
     if nodes is None:
-        rows = prominent(relation, max(count, 0))
+        rows = relation.prominent(max(count, 0))
     else:
         rows = np.unique([source.find(node) for node in ([nodes] if isinstance(nodes, str) else nodes)])
     if not 2 <= len(rows) <= MOST_NODES:
@@ -81,15 +80,6 @@ def subnet_overlap(graph: HeteroGraph, relations: Relations | Chosen | None = No
     axes.spines["left"].set_visible(False)
     canvas.name_axes(axes, f"The {social.matrix.nnz:,} social edges, by the subnets that have them")
     return figure
-
-
-def prominent(relation: Relation, count: int) -> np.ndarray:
-    """The rows of the nodes that most often are others' neighbours or, between two types, that have the most."""
-    degree = degrees(relation.matrix)
-    same = relation.source.label == relation.target.label
-    fame = np.bincount(relation.matrix.indices, minlength=len(degree)) * (degree > 0) if same else degree
-    rows = np.argsort(-fame, kind="stable")[:count]
-    return rows[degree[rows] > 0]
 
 
 def _alike_together(lines: np.ndarray) -> np.ndarray:

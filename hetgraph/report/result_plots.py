@@ -28,7 +28,7 @@ def learning_curve(models: Fitted) -> Picture:
     lines, names = [], []
     for place, (label, curve) in enumerate(curves):
         for name, values in curve.items():
-            dashes = "--" if len(curve) > 1 and name.startswith("training") else "-"
+            dashes = "--" if name.startswith("training") else "-"
             style = dashes + "o" * (len(values) == 1)
             lines += axes.plot(np.arange(len(values)) + 1, values, style, color=canvas.colour(place))
             names.append(f"{fitted(label, 22)}, {name}")
@@ -52,7 +52,7 @@ def comparison(results: pd.DataFrame | Experiment, metrics: str | Iterable[str] 
     for name in chosen:
         if name not in (known := [column for column in table.columns.drop("model") if table[column].notna().any()]):
             raise unknown("metric", name, known)
-    figure, panels = canvas.charts(len(chosen), 4.3, 0.95 + 0.3 * int(table[chosen].count().max()), columns=2)
+    figure, panels = canvas.charts(len(chosen), 4.6, 1.1 + 0.3 * int(table[chosen].count().max()), columns=2)
     for axes, name in zip(panels, chosen, strict=True):
         rows, metric = table.dropna(subset=name), name.removeprefix("cold_")
         values, lower = rows[name].to_numpy(), metric in (*ERRORS, "fit_seconds")
@@ -94,12 +94,10 @@ def largest_shares(shares: Mapping[str, float]) -> dict[str, float]:
 
 def _facts(models: Fitted, key: str, lack: str) -> list[tuple[str, dict]]:
     """The label and one fact of each model."""
-    if isinstance(models, Mapping):
-        labelled = list(models.items())
-    else:
-        labelled = [(model.name, model) for model in ([models] if isinstance(models, Model) else models)]
-    if not labelled:
-        raise HetgraphError("Give at least one fitted model.")
+    given = list(models.values() if isinstance(models, Mapping) else [models] if isinstance(models, Model) else models)
+    if not given or not all(isinstance(model, Model) for model in given):
+        raise HetgraphError("Give one or more fitted models, such as PathBlend().fit(graph) or workspace.model().")
+    labelled = list(zip(models if isinstance(models, Mapping) else [model.name for model in given], given, strict=True))
     for _, model in labelled:
         if model.graph and not model.facts.get(key):
             raise HetgraphError(f"{model.name} {lack}.")
