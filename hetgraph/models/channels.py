@@ -16,7 +16,7 @@ OWN = Hop(RATED, True, USER, ITEM)
 
 WIDEST = 1000
 """The edges of a hub that a path follows."""
-LONGEST = 300
+LONGEST = 150
 """The items of a neighbour that a path follows, and the neighbours of a user."""
 ATTRIBUTES = 12
 """The tags, or other such nodes, through which one user's paths run."""
@@ -114,12 +114,14 @@ def sparse_channels(steps: Profiles, neighbours: int) -> Iterator[Channel]:
     liked = steps[OWN]
     fame = _in_degrees(liked)
     lists = capped(liked, LONGEST, fame)
+    # Of a hub's users, those with a few dozen items say most: fewer lead nowhere, and more are not alike.
+    telling = np.minimum(degrees(liked), 30.0) ** 2
     walk = _scaled(with_data(liked, np.ones(liked.nnz)), rows=1 / np.maximum(degrees(liked), 1)).T.tocsr()
     yield Channel(
-        "diffusion", "people", OWN, with_data(lists, np.ones(lists.nnz)), power=0, norm=1,
-        middle=Rows.of(normalised(capped(walk, WIDEST))), keep=neighbours,
+        "random walk", "people", OWN, with_data(lists, np.ones(lists.nnz)), power=0, norm=1,
+        middle=Rows.of(normalised(capped(walk, WIDEST, telling))), keep=neighbours,
     )  # fmt: skip
-    alike = capped(normalised(_scaled(liked, fame**-0.25), 2).T.tocsr(), WIDEST)
+    alike = capped(normalised(_scaled(liked, fame**-0.25), 2).T.tocsr(), WIDEST, telling)
     yield Channel(
         "similar users", "people", OWN, lists, scale=fame**-0.25, middle=Rows.of(alike), keep=neighbours, sharpness=2
     )

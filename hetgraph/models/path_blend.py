@@ -1,15 +1,15 @@
 """path-blend: meta-paths, EASE and spectral scores, blended by a small network. The default model for ranking."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import astuple
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
 from hetgraph.base.settings import Settings
 from hetgraph.graph import HeteroGraph, Hop, splits
@@ -23,6 +23,7 @@ from hetgraph.models.path_reasons import path_reasons
 from hetgraph.models.reasons import Reason
 from hetgraph.numeric.blend_kernels import blend
 from hetgraph.numeric.blender import TRAITS, Blender, Examples, first_blender, squashed, trained
+from hetgraph.numeric.item_weights import serial_blas
 from hetgraph.numeric.matrices import degrees
 from hetgraph.numeric.parallel import thread_map
 from hetgraph.numeric.ranking import Ranked
@@ -38,7 +39,7 @@ class PathBlendSettings(Settings):
 
     core: int = Field(2048, ge=1, le=20_000, description="The most popular items, which EASE and the spectrum cover.")
     rank: int = Field(64, ge=1, le=2048, description="Eigenvectors in the spectral scores.")
-    neighbours: int = Field(100, ge=1, le=10_000, description="Similar users whose items count.")
+    neighbours: int = Field(60, ge=1, le=10_000, description="Similar users whose items count.")
     units: int = Field(16, ge=0, le=256, description="Hidden units of the blender. With 0 the blend is linear.")
     steps: int = Field(500, ge=0, description="The most training steps of the blender.")
     validation: float = Field(0.15, gt=0, lt=1, description="The share of each user's items that it learns from.")
@@ -50,7 +51,7 @@ class PathBlend(Model):
 
     task = "ranking"
     settings_class = PathBlendSettings
-    search: ClassVar = {"rank": [32, 64, 128], "neighbours": [50, 100, 200], "core": [2048, 4096]}
+    search: ClassVar = {"rank": [32, 64, 128], "neighbours": [30, 60, 120], "core": [2048, 4096]}
     _index: tuple[dict[str, Any], PathIndex] | None = None
 
     def learn(self, graph: HeteroGraph, relations: Relations) -> None:
@@ -74,10 +75,12 @@ class PathBlend(Model):
 
         testable = np.count_nonzero(degrees(graph.matrix(RATED)) > 1)
         count = int(np.clip(round(self.settings.examples / testable), 1, 3)) if testable else 0
-        with threadpool_limits(1):
-            *parts, state = thread_map(lambda at: examples(at) if at < count else tables(relations), range(count + 1))
+        jobs: list[Callable[[], Any]] = [partial(examples, number) for number in range(count)]
+        jobs.append(partial(tables, relations))
+        with serial_blas():
+            *parts, state = thread_map(lambda job: job(), jobs)
             self.state.update(state)
-            self._blend([part for part in parts if isinstance(part, Examples)])
+            self._blend(parts)
 
     def score_users(self, users: np.ndarray) -> np.ndarray:
         return score_reached(self.reached(self.index.profiles(users), users), len(users), self.unreached)

@@ -23,6 +23,9 @@ from hetgraph.numeric.reached import score_reached
 if TYPE_CHECKING:
     from hetgraph.models.path_blend import PathBlend
 
+LEAST_IMPORTANCE = 0.03
+"""Where users' own tags matter less than this, a new user's tags stand for popular items that carry them."""
+
 
 class NewUser:
     """A new user, from `PathBlend.new_user`. The model itself is not changed."""
@@ -42,7 +45,8 @@ class NewUser:
                 rows = np.unique(_find(graph, hops[name].end, ids))
                 profiles[hops[name]] = _one_row(graph, hops[name].end, rows[rows >= 0], np.log(2))
             if name == TAGGED:
-                own = _with_liked(graph, own, ids, index.counts) if name not in hops else own
+                if model.facts["importance"].get(TAGGED, 0) < LEAST_IMPORTANCE:
+                    own = _with_liked(graph, own, ids, index.counts)
             elif name == TRUSTS and name not in hops:
                 note(f"The model was fitted without {name} edges, so these are left out: {listing(ids)}.")
             elif name not in hops:

@@ -41,7 +41,7 @@ def path_reasons(
     parts = list(groups.values())
     totals = np.column_stack([part.sum(axis=1) for _, part in parts])
     for pair, (user, item) in enumerate(zip(users.tolist(), items.tolist(), strict=True)):
-        chosen = np.flatnonzero(totals[pair])
+        chosen = np.flatnonzero(totals[pair]).tolist()
         if best:
             chosen = [totals[pair].argmax()] if totals[pair].max() > max(fame[pair], 0) else []
         reasons = [_reason(graph, *parts[at], pair, user, item) for at in chosen]
@@ -68,7 +68,7 @@ def _reason(graph: HeteroGraph, channel: Channel, parts: sparse.csr_array, pair:
     if channel.kind == "people":
         who = "" if in_data else f"near you by {name}"
         return wording.people(graph, user, item, nodes, total, hop if in_data else None, who)
-    drawn = nodes[: wording.DRAWN] if wording.linking() else []
+    drawn = nodes[: wording.DRAWN if wording.linking() else 0]
     if channel.kind == "linked":
         reason = wording.own_items(graph, user, item, nodes, total, f"It is linked by {name} to")
         links = [link for own in drawn for link in _links(graph, (OWN, user, own), (hop, own, item))]

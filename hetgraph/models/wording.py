@@ -45,10 +45,13 @@ def joined(parts: Sequence[str], total: int = 0) -> str:
 
 
 def name(graph: HeteroGraph, label: str, row: int) -> str:
-    """A node's name or, if it has none, its label and id: "item 7"."""
+    """A node's name or, if it has none, its id, with its label if it is a user, an item or a number: "item 7"."""
     table = graph.nodes[label].table
     given = table["name"][int(row)].as_py() if "name" in table.schema.names else None
-    return given or f"{label.lower()} {_id(graph, label, row)}"
+    if given:
+        return given
+    key = _id(graph, label, row)
+    return f"{label.lower()} {key}" if label in (USER, ITEM) or key.isdigit() else key
 
 
 def names(graph: HeteroGraph, label: str, rows: Rows) -> str:
@@ -109,7 +112,7 @@ def people(
         if hop:
             links.append(step(graph, hop, user, other))
         else:
-            shared = np.intersect1d(*(neighbours(graph.matrix(RATED), row) for row in (user, other)))
+            shared = np.intersect1d(neighbours(graph.matrix(RATED), user), neighbours(graph.matrix(RATED), other))
             links += [link(graph, RATED, row, common) for common in shared[:1] for row in (user, other)]
         links.append(link(graph, RATED, other, item))
     return Reason(crowd(graph, len(others), mean, who or _who(hop)), float(contribution), unique(links))

@@ -52,6 +52,10 @@ class Examples(NamedTuple):
     targets: np.ndarray
     """Positive for a held-out item."""
 
+    def reached(self) -> np.ndarray:
+        """Which items any path reaches."""
+        return np.asarray(self.inputs[..., :-TRAITS].any(axis=-1))
+
     def take(self, users: np.ndarray) -> "Examples":
         """Only some users."""
         return Examples(*(array[users] for array in self))
@@ -71,7 +75,7 @@ def first_blender(guess: np.ndarray, units: int, random: np.random.Generator) ->
 
 def losses(blender: Blender, examples: Examples) -> np.ndarray:
     """Each user's cross-entropy between the held-out items and the softmax of the scores of all unseen items."""
-    chances = _forward(blender, examples, examples.inputs[..., :-TRAITS].any(axis=-1))[1]
+    chances = _forward(blender, examples, examples.reached())[1]
     return -(examples.targets * np.log(chances + 1e-30)).sum(axis=1)
 
 
@@ -95,7 +99,7 @@ def trained(first: Blender, examples: Examples, steps: int, random: np.random.Ge
     steps = min(steps, 12 * count // BATCH)
     if not steps:
         return first
-    reached = examples.inputs[..., :-TRAITS].any(axis=-1)
+    reached = examples.reached()
     # Centred inputs train faster. The centre is folded into the biases at the end.
     centre = examples.inputs[np.isfinite(examples.offsets)].mean(axis=0)
     examples = examples._replace(inputs=examples.inputs - centre)

@@ -1,9 +1,34 @@
 """Dense item-to-item weights among a few thousand items: EASE, and projections on the leading eigenvectors."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 from scipy import linalg, sparse
+from threadpoolctl import threadpool_limits
 
 from hetgraph.numeric.matrices import degrees
+
+_limits: list[threadpool_limits] = []
+_limiting = threading.Lock()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, so that its rounding does not depend on the machine's cores.
+
+    The limit belongs to the whole process, so it ends when the last of any overlapping blocks does.
+    """
+    with _limiting:
+        _limits.append(_limits[0] if _limits else threadpool_limits(1, "blas"))
+    try:
+        yield
+    finally:
+        with _limiting:
+            limit = _limits.pop()
+            if not _limits:
+                limit.restore_original_limits()
 
 
 def gram(matrix: sparse.csr_array) -> np.ndarray:

@@ -1,0 +1,154 @@
+import json
+from functools import cache
+
+import numpy as np
+import pytest
+
+import hetgraph as hg
+from hetgraph.models import wording
+from hetgraph.models.explanation import top_reasons
+from hetgraph.models.reasons import Link, Reason
+from hetgraph.neo4j.connection import Connection
+from tests.graphs import edge_graph
+from tests.schemas import varied_graph
+
+AWKWARD = ['a"}) DETACH DELETE n //', "b'\\", "c\\u0022\n", "<b>d</b>\x1b[2J", "é😀`"]
+SMALL = edge_graph(
+    RATED=[("me", "x", 5), ("me", "y", 4), ("a", "z", 5), ("b", "z", 5), ("c", "z", 4), ("d", "z", 1), ("a", "x", 2)],
+    TRUSTS=[("me", "a"), ("me", "b"), ("me", "c"), ("me", "d", -1)],
+    HAS_TAG=[("x", "jazz"), ("z", "jazz")],
+)
+
+
+@cache
+def fitted(name):
+    if name == "relations":
+        paths = ["User-[RATED]->Item-[HAS_TAG]->Tag", "User-[TRUSTS]->User-[RATED]->Item", "Item-[SOLD_IN]->City"]
+        recipes = [hg.make_recipe("metapath", {"path": path, "measure": "count"}) for path in paths]
+        return hg.PathBlend().fit(varied_graph(), ["co-rating", "diffusion", *recipes])
+    if name == "counts":
+        return hg.PathBlend(core=20, neighbours=5).fit(varied_graph(implicit=True))
+    return hg.make_model(name).fit(varied_graph())
+
+
+def edges_of(graph):
+    found = set()
+    for name, (source, target) in graph.edge_types.items():
+        rows, columns = graph.matrix(name).nonzero()
+        found |= {
+            (name, *ends)
+            for ends in zip(graph.nodes[source].id_of(rows), graph.nodes[target].id_of(columns), strict=True)
+        }
+    return found
+
+
+@pytest.mark.parametrize("name", ["path-blend", "counts", "relations", "diffusion", "svdpp", "baseline", "popularity"])
+def test_reasons_add_up_to_the_score_and_cite_real_edges(name):
+    model = fitted(name)
+    edges = edges_of(model.graph)
+    for user, item in [(40, 60), (40, 1), (1, 60), *np.random.default_rng(0).integers(30, size=(10, 2))]:
+        found = model.explain(user, item)
+        assert found.score == pytest.approx(model.predict(user, item)[0])
+        assert sum(reason.contribution for reason in found.reasons) == pytest.approx(found.score, abs=1e-3)
+        assert "Everything else" not in [reason.text for reason in found.reasons]
+        assert {link for reason in found.reasons + found.context for link in reason.links} <= edges
+        assert json.loads(json.dumps(found.to_json(), allow_nan=False))["item"] == str(item)
+
+
+@pytest.mark.parametrize("name", ["path-blend", "diffusion", "svdpp"])
+def test_the_top_reason_is_the_first_of_the_explanation(name):
+    lists = fitted(name).recommend(range(6), k=3, explain=True)
+    firsts = [fitted(name).explain(row.user, row.item).reasons[0].text for row in lists.itertuples()]
+    assert lists["reason"].tolist() == firsts
+    assert top_reasons(fitted(name), np.array([], int), np.array([], int)) == []
+
+
+def test_taking_away_the_cited_friends_takes_away_their_part(sample):
+    model = hg.PathBlend().fit(sample)
+    trust, rated = (frame[frame["source"] == "2"] for frame in map(sample.edge_frame, ("TRUSTS", "RATED")))
+    ratings = dict(zip(rated["target"], rated["rating"], strict=True))
+    explanations = (model.explain("2", item) for item in model.recommend("2")["item"])
+    reasons = ((reason, found.item) for found in explanations for reason in found.reasons if "you trust" in reason.text)
+    reason, item = max(reasons, key=lambda pair: pair[0].contribution)
+    cited = {link.target for link in reason.links if link.edge_type == "TRUSTS"}
+    with_them, without = (
+        model.new_user(ratings, sorted(friends)).predict(item)[0]
+        for friends in (trust["target"], set(trust["target"]) - cited)
+    )
+    assert with_them - without == pytest.approx(reason.contribution, rel=0.5)
+
+
+def test_a_factor_model_labels_graph_evidence_as_context():
+    found = hg.PMF().fit(SMALL).explain("me", "z")
+    assert [reason.text for reason in found.context] == [
+        "3 people you trust rated it 4.7 on average",
+        "It shares raters with item x, which you rated 5",
+        "It is tagged jazz, like items you rated",
+    ]
+    assert not any(reason.links for reason in found.reasons)
+    assert str(found).index("not a cause") < str(found).index("you trust") < str(found).index(found.cypher)
+    frame = found.to_frame()
+    assert frame["contribution"].isna().tolist() == (frame["kind"] == "context").tolist()
+
+
+def test_what_a_model_leaves_out_and_clipping_are_shown():
+    class Generous(hg.Model):
+        def learn(self, graph, relations):
+            pass
+
+        def score_pairs(self, users, items):
+            return np.full(len(users), 7.0)
+
+        def reasons(self, user, item):
+            return [Reason("Mean", 4, baseline=True), Reason("Small", 0.5), Reason("Large", 1.5)]
+
+    model = Generous().fit(SMALL)
+    found = model.explain("me", "x")
+    assert [(reason.text, reason.contribution) for reason in found.reasons] == [
+        ("Large", 1.5),
+        ("Small", 0.5),
+        ("Everything else", 1),
+        ("Mean", 4),
+        ("Held within the rating scale", -2),
+    ]
+    assert found.seen
+    assert model.recommend("me", explain=True)["reason"].tolist() == ["Large"]
+
+
+def test_wording():
+    me, (x, y, z) = SMALL.nodes["User"].find("me"), range(3)
+    one = wording.trusted(SMALL, me, z, [2], 1)
+    assert one == Reason("1 person you trust rated it 4", 1, (Link("TRUSTS", "me", "c"), Link("RATED", "c", "z")))
+    assert wording.own_items(SMALL, me, z, [x, y], 1).text == "It goes with item x and item y, which you rated 5 and 4"
+    assert wording.popular(SMALL, z, 1).text == "4 people rated it 3.8 on average"
+    assert wording.joined(["a", "b"], 1202) == "a, b and 1,200 more"
+    np.testing.assert_array_equal(wording.ratings(SMALL, me, [x, y, z]), [5, 4, np.nan])
+    with wording.words_only():
+        assert wording.trusted(SMALL, me, z, [2], 1) == Reason(one.text, 1)
+
+
+def awkward_explanation():
+    builder, (a, b, c, d, e) = hg.GraphBuilder(), AWKWARD
+    builder.add_edges("RATED", "User", "Item", [a, b, b, c, c], [c, c, d, d, e], weight=[5, 4, 3, 2, 1])
+    builder.add_edges("TRUSTS", "User", "User", [a], [c])
+    builder.add_edges("TAGGED", "User", "Tag", [a, b], [e, e], item=[c, d])
+    builder.add_edges("MADE `IN`", "Item", "Odd place", [c, d], [b, b])
+    return (graph := builder.build()), hg.PathBlend().fit(graph).explain(a, d)
+
+
+def test_users_text_stays_text():
+    found = awkward_explanation()[1]
+    assert "<b>" not in found._repr_html_()
+    assert "&lt;b&gt;" in found._repr_html_()
+    assert "\x1b" not in str(found)
+
+
+def test_the_query_draws_exactly_the_cited_edges(empty_neo4j, tmp_path):
+    graph, found = awkward_explanation()
+    hg.Workspace(tmp_path).load(graph, neo4j=empty_neo4j.uri)
+    with Connection(empty_neo4j.uri) as connection:
+        paths = [record["path"] for record in connection.read(found.cypher)]
+    drawn = {(edge.type, edge.start_node["id"], edge.end_node["id"]) for path in paths for edge in path.relationships}
+    assert drawn == {link for reason in found.reasons for link in reason.links}
+    assert {link[0] for link in drawn} == set(graph.edge_types)
+    assert {path.start_node["id"] for path in paths if not len(path)} == {found.user, found.item}
