@@ -38,7 +38,7 @@ class MFRS(JointModel):
     search: ClassVar[Mapping[str, list[Any]]] = {"regularization": [4, 8, 12], "alpha": [0, 1, 3, 10]}
 
     def sides(self, relations: Relations) -> list[Side]:
-        if not self.settings.alpha:
+        if not self.settings.alpha or (relations.picked == [] and self.settings.subnets is None):
             return []
         matrix = relations.build(self._network(relations)).matrix
         return [

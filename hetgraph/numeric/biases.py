@@ -34,7 +34,8 @@ def fit_biases(
     nodes = entry_rows(ratings).astype(np.intp), ratings.indices.astype(np.intp)
     counts = [np.bincount(rows, minlength=size) for rows, size in zip(nodes, ratings.shape, strict=True)]
     penalties = [_FIRST_GUESS if given is None else given for given in shrinkages]
-    biases, freedom, curve = [np.zeros(size) for size in ratings.shape], [0.0, 0.0], []
+    biases, freedom = [np.zeros(size) for size in ratings.shape], [0.0, 0.0]
+    curve: list[float] = []
     errors = ratings.data - (mean := float(ratings.data.mean()))
     for done in range(rounds):
         for side in 0, 1:
@@ -45,10 +46,10 @@ def fit_biases(
         for side in 1, 0:
             precision = np.maximum(counts[side] + penalties[side], _TINY)
             solved = (np.bincount(nodes[side], errors, len(precision)) + counts[side] * biases[side]) / precision
-            trust = counts[side] / precision
-            freedom[side] = float(trust.sum())
+            reliance = counts[side] / precision
+            freedom[side] = float(reliance.sum())
             moved = float(solved.sum()) / freedom[side] if intercept else 0.0
-            solved -= moved * trust
+            solved -= moved * reliance
             errors -= (solved - biases[side] + moved)[nodes[side]]
             biases[side], mean = solved, mean + moved
         curve.append(float(np.square(errors).mean()) ** 0.5)

@@ -116,6 +116,7 @@ def test_mfrs_takes_its_subnets_from_settings_then_picked_relations_then_social(
         (None, {"subnets": {"trust": 3, "co-rating": 3}}, both),
         (["social", "co-rating"], {}, both),
         (["item-correlation"], {}, both),
+        ([], {}, scores("pmf", split)),
         ([Social(subnets="trust")], {}, trust),
         (Relations(split.train, [Social(subnets="trust"), "co-rating"]), {}, trust),
         ([Social(subnets="trust"), "co-rating"], {}, both),
@@ -137,6 +138,13 @@ def test_mfrs_takes_its_subnets_from_settings_then_picked_relations_then_social(
 def test_wrong_subnets_are_refused(subnets, message, split):
     with pytest.raises(HetgraphError, match=message):
         fitted("mfrs", split.train, subnets=subnets)
+
+
+@pytest.mark.parametrize(
+    ("picked", "settings"), [([], OFF["ic-us-pmf"]), (["item-correlation"], {"lambda_s": 0}), (["association"], {})]
+)
+def test_ic_us_pmf_keeps_to_the_picked_relations(picked, settings, split):
+    np.testing.assert_array_equal(scores("ic-us-pmf", split, picked), scores("ic-us-pmf", split, **settings))
 
 
 def test_trustmf_averages_the_vectors_of_its_two_roles(split):

@@ -104,6 +104,7 @@ def test_the_default_objective(name):
     if name == "ic-us-pmf":
         S, C = (relation(part) for part in ("user-similarity", "item-correlation"))
         of_users, of_items = (M / M.max(1, keepdims=True).clip(1e-9) for M in (S, C))
+        of_items *= np.outer(*[(R > 0).sum(0) >= 2] * 2)
         settings = {"lambda_s": 1, "lambda_c": 1}
     elif name != "pmf":
         weight, of_users = {
