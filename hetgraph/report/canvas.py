@@ -56,7 +56,8 @@ def charts(count: int, width: float, height: float, columns: int = 3) -> tuple[P
 
 def sheet(width: float, height: float) -> tuple[Picture, Axes]:
     """A blank figure for a diagram, whose coordinates are inches from the lower left."""
-    figure = Picture(figsize=(width, height), layout="none", facecolor="white")
+    figure = Picture(figsize=(width, height), facecolor="white")
+    figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
     axes.set_axis_off()
     return figure, axes

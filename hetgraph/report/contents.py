@@ -57,7 +57,7 @@ def relation(graph: HeteroGraph, built: Relation) -> dict[str, Any]:
     return {
         "built": built,
         "examples": examples,
-        "subnets": {name: mask.mean() for name, mask in built.origins.items()},
+        "subnets": {name: mask.mean() for name, mask in built.origins.items() if len(mask)},
     }
 
 

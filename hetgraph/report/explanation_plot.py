@@ -54,7 +54,7 @@ def explanation(model: Model, user: Any, item: Any, reasons: int = 4, paths: int
         top -= size + GAP
     for node, (x, y) in at.items():
         canvas.dot(axes, (x, y), 38, label_colour(graph, node[0]))
-        write(axes, (x, y - 0.36), _caption(graph, node, 12, 3), 9.5, True, weight="bold", va="top")
+        write(axes, (x, y - 0.36), _caption(graph, node, 13, 3), 9.5, True, weight="bold", va="top")
     rest = found.score - sum(reason.contribution for reason in causes)
     total = f"{fitted(found.model, 30)} scores it {found.score:.2f}."
     others = f" The baseline and weaker reasons come to {rest:+.2f}."
@@ -76,7 +76,7 @@ def _band(
     tone = MUTED if not cause else GREEN if reason.contribution >= 0 else RED
     box = FancyBboxPatch((LEFT, top - size), RIGHT - LEFT, size, boxstyle="round,pad=0,rounding_size=0.08")
     axes.add_artist(box).set(facecolor="#f2f5f8", edgecolor="none")
-    amount = f"{reason.contribution:+.2f}" if cause else "context"
+    amount = f"{reason.contribution:+z.2f}" if cause else "context"
     write(axes, (LEFT + 0.1, top - 0.18), amount, 9.5 if cause else 8, ha="left", weight="bold", color=tone)
     text, heading = _heading(reason)
     write(axes, (LEFT + 0.68, top - heading / 2), text, 9, ha="left")
@@ -86,7 +86,7 @@ def _band(
             y = top - heading + 0.05 - (size - heading) * (place + 0.5) / len(nodes)
             at[node] = LEFT - 0.8 + share * (RIGHT - LEFT + 1.6), y
             pill = {"boxstyle": "round,pad=0.28,rounding_size=0.7", "fc": label_colour(graph, node[0]), "ec": "none"}
-            write(axes, at[node], _caption(graph, node, 50 // (len(columns) + 0.2)), 8, color="white", bbox=pill)
+            write(axes, at[node], _caption(graph, node, 58 // (len(columns) + 0.2)), 8, color="white", bbox=pill)
     look = {"color": tone, "linewidth": 0.8 + 2.4 * strength if cause else 0.9, "linestyle": "-" if cause else "--"}
     for one, other in dict.fromkeys(pair for walk in walks for pair in pairwise(walk)):
         # A curve to or from either end stays outside the bands, and runs level inside them.
@@ -101,7 +101,7 @@ def _band(
 
 def _heading(reason: Reason) -> tuple[str, float]:
     """The words at the top of a band, and their height."""
-    text = fitted(reason.text, 74, 2)
+    text = fitted(reason.text, 76, 2)
     return text, 0.2 + LINE * len(text.split("\n"))
 
 

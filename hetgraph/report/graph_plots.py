@@ -35,7 +35,7 @@ def schema(graph: HeteroGraph) -> Picture:
     origin = corners.min(axis=0) - MARGIN
     figure, axes = canvas.sheet(*(corners.max(axis=0) + MARGIN - origin))
     for (one, other), names in between.items():
-        texts = [f"{fitted(name, 16)}\n{counts['edges'][name]:,}" for name in names]
+        texts = [f"{fitted(name, 22)}\n{counts['edges'][name]:,}" for name in names]
         if one == other:
             axes.add_artist(Circle(at[one] + 0.5 * away[one] - origin, 0.27, fill=False, color=MUTED, linewidth=1.2))
             write(axes, loops[one] - origin, "\n".join(texts), 8.5, backed=True)
@@ -46,7 +46,7 @@ def schema(graph: HeteroGraph) -> Picture:
             write(axes, canvas.arrow(axes, at[source] - origin, at[target] - origin, (33, 33), bend), text, 8.5, True)
     for label, place in zip(labels, places - origin, strict=True):
         canvas.dot(axes, place, 64, label_colour(graph, label))
-        name = fitted(label, 12)
+        name = fitted(label, 14)
         write(axes, (place[0], place[1] + 0.08), name, min(10, 78 / max(len(name), 1)), color="white", weight="bold")
         write(axes, (place[0], place[1] - 0.11), f"{counts['nodes'][label]:,}", 8.5, color="white")
     return figure
@@ -74,7 +74,7 @@ def degrees(graph: HeteroGraph) -> Picture:
         axes.grid(color=FAINT, linewidth=0.5)
         canvas.name_axes(axes, fitted(name, 22), "neighbours, at least", "nodes" * (axes is panels[0]))
         names = [source, target] if source != target else [f"{source}, out", f"{target}, in"]
-        canvas.legend(axes, lines, [fitted(text, 11) for text in names], **below)
+        canvas.legend(axes, lines, [fitted(text, 13) for text in names], **below)
     return figure
 
 
@@ -108,14 +108,14 @@ def neighbourhood(
     for side, way in zip(sides, (1, -1), strict=True):
         y, align = (height + _height(side)) / 2 - 0.2, "left" if way > 0 else "right"
         for fan in side:
-            heading = f"{fitted(fan.title, 20)}  {len(fan.rows)} of {fan.total:,}"
+            heading = f"{fitted(fan.title, 27)}  {len(fan.rows)} of {fan.total:,}"
             write(axes, (4.6 + 1.83 * way, y), heading, 8.5, ha=align, weight="bold", color=MUTED)
             for other in fan.rows:
                 place, fill = (4.6 + 1.9 * way, y := y - 0.25), label_colour(graph, fan.label)
                 bend = 0.16 * way * (centre[1] - y) / (height / 2)
                 canvas.arrow(axes, centre, place, (19, 6), -bend, arrowstyle=fan.head, color=fill, alpha=0.5)
                 canvas.dot(axes, place, 11, fill)
-                write(axes, (place[0] + 0.14 * way, y), caption(graph, fan.label, other, 30), ha=align)
+                write(axes, (place[0] + 0.14 * way, y), caption(graph, fan.label, other, 33), ha=align)
             y -= 0.4
     canvas.dot(axes, centre, 36, label_colour(graph, label))
     write(axes, centre - [0, 0.34], caption(graph, label, row, 20, 2), 10.5, True, weight="bold", va="top")

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from pathlib import Path
 from typing import Any
 
-from matplotlib import font_manager, ft2font, rc_context
+from matplotlib import font_manager, ft2font, get_data_path, rc_context
 
 from hetgraph.base.progress import printable
 from hetgraph.graph import HeteroGraph
@@ -38,8 +39,7 @@ def browser_fonts() -> Iterator[None]:
 def fitted(text: object, width: int = 28, lines: int = 1) -> str:
     """Text on at most so many lines of about `width` letters. A character that no installed font has becomes a box."""
     plain = " ".join(_NOT_XML.sub(MISSING, printable(str(text)[: 4 * width * lines])).split())
-    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in plain)
-    width = round(width * len(plain) / (len(plain) + wide)) if wide else width
+    width = round(width * len(plain) / sum(map(_breadth, plain))) if plain else width
     rows = textwrap.wrap(plain, width) if lines > 1 else [plain]
     if len(last := " ".join(rows[lines - 1 :])) > width:
         last = last[: width - 1].rstrip() + "…"
@@ -64,18 +64,29 @@ def literally(*texts: str) -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "fontfamily": [FONT, *sorted(others), "sans-serif"]}
 
 
+def _breadth(character: str) -> float:
+    """Roughly how many ordinary letters wide it is."""
+    if character in "MWmw@%" or unicodedata.east_asian_width(character) in ("W", "F"):
+        return 1.8
+    return 1.25 if character.isupper() else 1
+
+
 def _family(character: str) -> str | None:
     return FONT if character.isascii() or _in_browser.get() else _installed_family(character)
 
 
 @cache
 def _installed_family(character: str) -> str | None:
-    """The first family that has the character. Matplotlib's own maths fonts put other shapes in its place."""
-    families = sorted({font.name for font in font_manager.fontManager.ttflist if "mpl-data" not in font.fname})
-    return next((family for family in [FONT, *families] if ord(character) in _characters(family)), None)
+    """The first family whose regular face has the character."""
+    for font in sorted(font_manager.fontManager.ttflist, key=lambda font: (font.name != FONT, font.name)):
+        # Matplotlib's other fonts hold maths symbols and placeholders where the letters would be.
+        usable = font.name == FONT or not font.fname.startswith(get_data_path())
+        regular = (font.style, font.weight, font.stretch) == ("normal", 400, "normal")
+        if usable and regular and Path(font.fname).exists() and ord(character) in _characters(font.fname):
+            return font.name
+    return None
 
 
 @cache
-def _characters(family: str) -> frozenset[int]:
-    font = ft2font.FT2Font(font_manager.findfont(font_manager.FontProperties(family=[family])))
-    return frozenset(font.get_charmap() if font.scalable else ())
+def _characters(file: str) -> frozenset[int]:
+    return frozenset(ft2font.FT2Font(file).get_charmap())

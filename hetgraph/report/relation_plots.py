@@ -92,4 +92,4 @@ def _alike_together(lines: np.ndarray) -> np.ndarray:
 
 def _captions(nodes: Nodes, rows: np.ndarray) -> list[str]:
     alone = HeteroGraph({nodes.label: nodes}, {})
-    return [caption(alone, nodes.label, row, 24) for row in rows]
+    return [caption(alone, nodes.label, row, 27) for row in rows]

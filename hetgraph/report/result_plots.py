@@ -11,7 +11,7 @@ from hetgraph.evaluation.experiment import Experiment
 from hetgraph.evaluation.summary import metric_titles
 from hetgraph.models.base import Model
 from hetgraph.report import canvas
-from hetgraph.report.canvas import BLUE, FAINT, INK, MUTED, Picture
+from hetgraph.report.canvas import BLUE, FAINT, MUTED, Picture
 from hetgraph.report.lettering import fitted
 
 ERRORS = ("rmse", "mae")
@@ -61,8 +61,8 @@ def comparison(results: pd.DataFrame | Experiment, metrics: str | Iterable[str] 
         for row, (value, spread) in enumerate(zip(values, spreads, strict=True)):
             best = ranked and value == (values.min() if lower else values.max())
             axes.errorbar(value, row, xerr=spread or None, fmt="o", color=BLUE if best else MUTED, markersize=6)
-            beside = {"xycoords": ("axes fraction", "data"), "va": "center", "fontsize": 9, "color": INK}
-            axes.annotate(f"{value:.4f}", (1.02, row), weight="bold" if best else "normal", **beside)
+            beside = {"transform": axes.get_yaxis_transform(), "ha": "left", "weight": "bold" if best else "normal"}
+            canvas.write(axes, (1.02, row), f"{value:.4f}", 9, False, **beside)
         canvas.name_rows(axes, [fitted(model, 26) for model in rows["model"]])
         axes.xaxis.set_major_locator(MaxNLocator(4))
         axes.margins(x=0.1)
