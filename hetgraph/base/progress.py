@@ -12,6 +12,8 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, Progress, Task, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from hetgraph.base.context import holding
+
 T = TypeVar("T")
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -40,11 +42,8 @@ def note(text: str) -> None:
 @contextmanager
 def quiet() -> Iterator[None]:
     """Show no notes and no progress bars inside the block."""
-    token = _quiet.set(True)
-    try:
+    with holding(_quiet, True):
         yield
-    finally:
-        _quiet.reset(token)
 
 
 @contextmanager

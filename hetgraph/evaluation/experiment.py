@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from hetgraph.base.display import html_table
 from hetgraph.base.errors import HetgraphError
 from hetgraph.evaluation import tuning
 from hetgraph.evaluation.comparison import paired_intervals
 from hetgraph.evaluation.protocol import Protocol
 from hetgraph.evaluation.records import check_output, save_experiment
+from hetgraph.evaluation.summary import accuracy_html
 from hetgraph.evaluation.trial import Trial, run_trial
 from hetgraph.graph import HeteroGraph
 from hetgraph.graph.schema import ITEM, USER
@@ -61,8 +61,11 @@ class Experiment:
         """For each pair of models, the difference in each metric with its paired 95% interval."""
         return paired_intervals(self.trials, self.protocol.seed)
 
+    def __repr__(self) -> str:
+        return f"<Experiment: {', '.join(self.models)} on {len(self.splits)} split(s)>"
+
     def _repr_html_(self) -> str:
-        return html_table(f"Means over {len(self.splits)} split(s).", self.table())
+        return accuracy_html(self.table(), self.protocol.k)
 
 
 def evaluate(models: Models, graph: HeteroGraph, *, output: str | Path | None = None, **options: Any) -> pd.DataFrame:

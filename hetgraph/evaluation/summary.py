@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from hetgraph.base.display import html_table
 from hetgraph.evaluation.trial import COLD
 
 
@@ -32,3 +33,8 @@ def accuracy_tables(results: pd.DataFrame, k: int) -> dict[str, pd.DataFrame]:
                 table if prefix else table.assign(**{"fit (s)": results["fit_seconds"].map("{:.2f}".format)})
             )
     return tables
+
+
+def accuracy_html(results: pd.DataFrame, k: int) -> str:
+    """`accuracy_tables` for Jupyter."""
+    return "".join(html_table(title, table) for title, table in accuracy_tables(results, k).items())

@@ -13,7 +13,7 @@ from hetgraph.graph import HeteroGraph
 from hetgraph.graph.ids import as_ids
 from hetgraph.graph.schema import HAS_TAG, ITEM, TAG, TAGGED, TRUSTS
 from hetgraph.models.graph_pmf_inputs import SIDES, beyond, edge_features
-from hetgraph.models.recommending import _wanted
+from hetgraph.models.recommending import wanted_items
 from hetgraph.numeric.matrices import with_data
 from hetgraph.numeric.ranking import rank_scores
 from hetgraph.relations.ratings import rating_scale
@@ -75,7 +75,7 @@ class NewNode:
         graph, label = self._scorer.graph, SIDES[1 - self._side]
         nodes, scores = graph.nodes[label], self._scores[:-1]
         if label == ITEM:
-            allowed = _wanted(graph, candidates, tag)
+            allowed = wanted_items(graph, candidates, tag)
         elif candidates is not None or tag is not None:
             raise HetgraphError("Candidates and tags choose among items, and a new item is recommended to users.")
         else:

@@ -15,7 +15,7 @@ from hetgraph.graph.schema import ITEM, TAGGED, TRUSTS, USER
 from hetgraph.models.channels import OWN
 from hetgraph.models.graph_pmf_new import _find, _one_row, _ratings, _with_liked
 from hetgraph.models.path_index import own_strengths
-from hetgraph.models.recommending import _wanted
+from hetgraph.models.recommending import wanted_items
 from hetgraph.numeric.matrices import with_data
 from hetgraph.numeric.ranking import rank_scores
 from hetgraph.numeric.reached import score_reached
@@ -66,7 +66,7 @@ class NewUser:
         """The best k items that were not given: ``item``, ``name``, ``rank`` and ``score``."""
         if k < 1:
             raise HetgraphError(f"k must be at least 1, not {k}.")
-        nodes, allowed = self._model.graph.nodes[ITEM], _wanted(self._model.graph, candidates, tag)
+        nodes, allowed = self._model.graph.nodes[ITEM], wanted_items(self._model.graph, candidates, tag)
         rows, scores = rank_scores(self._scores.copy(), min(k, len(nodes)), self._seen, allowed)
         rows, scores = rows[rows >= 0], scores[rows >= 0]
         named = {"item": nodes.id_of(rows), "name": nodes.name_of(rows)}

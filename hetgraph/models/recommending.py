@@ -44,7 +44,7 @@ def recommendations(
     # Where each item that exists now stands in the model.
     place = np.arange(len(known)) if present is model.graph else known.index(present.nodes[ITEM].ids)
     allowed = np.zeros(len(known), bool)
-    allowed[place[(place >= 0) & _wanted(present, candidates, tag)]] = True
+    allowed[place[(place >= 0) & wanted_items(present, candidates, tag)]] = True
     seen = _rows_or_empty(present.seen(), present.nodes[USER].index(ids)).tocoo()
     kept = place[seen.col] >= 0
     seen = sparse.csr_array((seen.data[kept], (seen.row[kept], place[seen.col[kept]])), shape=(len(ids), len(known)))
@@ -70,7 +70,7 @@ def _rows_or_empty(matrix: sparse.csr_array, rows: np.ndarray) -> sparse.csr_arr
     return sparse.diags_array(rows >= 0, dtype=bool).tocsr() @ matrix[rows] if len(rows) else matrix[:0]
 
 
-def _wanted(graph: HeteroGraph, candidates: Any, tag: str | None) -> np.ndarray:
+def wanted_items(graph: HeteroGraph, candidates: Any, tag: str | None) -> np.ndarray:
     """A mask over the graph's items."""
     wanted = np.ones(len(graph.nodes[ITEM]), bool)
     if candidates is not None:

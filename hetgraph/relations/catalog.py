@@ -76,6 +76,9 @@ class Relations:
     def __getitem__(self, name: str) -> Relation:
         return self.build(self.recipe(name), name)
 
+    def __repr__(self) -> str:
+        return f"<Relations: {listing(self) or 'none chosen'}>"
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Only the graph and the recipes travel to a Dask worker."""
         return Relations, (self.graph, self.recipes), {"picked": self.picked}

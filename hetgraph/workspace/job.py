@@ -14,6 +14,7 @@ from hetgraph.base.files import atomic
 from hetgraph.base.folders import check_folder
 from hetgraph.base.progress import note
 from hetgraph.evaluation.experiment import evaluate
+from hetgraph.evaluation.summary import accuracy_html
 from hetgraph.graph import HeteroGraph
 from hetgraph.graph.schema import RATED, USER
 from hetgraph.models.base import Model, make_model
@@ -32,7 +33,7 @@ RANKED_USERS = 2000
 SHOWN_USERS = 3
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True)
 class Outcome:
     """What `Workspace.run` made."""
 
@@ -43,11 +44,12 @@ class Outcome:
     models: dict[str, Model]
     """Trained on all the data. The last made the recommendations."""
     recommendations: pd.DataFrame
+    k: int
     export: Path
     report: Path
 
     def _repr_html_(self) -> str:
-        return html_table("Accuracy on one hold-out.", self.accuracy) + html_table("Examples.", self.recommendations)
+        return accuracy_html(self.accuracy, self.k) + html_table("Some recommendations", self.recommendations)
 
 
 def run(
@@ -108,7 +110,7 @@ def run(
         html = render_report(relations, accuracy, chosen, lists, k)
     with atomic(page) as file:
         file.write(html.encode())
-    return Outcome(facts, built, accuracy, {each.name: each for each in chosen}, lists, folder, page)
+    return Outcome(facts, built, accuracy, {each.name: each for each in chosen}, lists, k, folder, page)
 
 
 def _typical_users(graph: HeteroGraph) -> pd.Series:
