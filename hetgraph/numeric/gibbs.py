@@ -22,6 +22,10 @@ OWN_PRIOR = (0.5, 0.3)
 """The typical standard deviation of a bias and of a factor, in units of the noise."""
 NOISE_SHAPES = (8.0, 40.0)
 """The shape and rate of the Gamma priors on users' and on items' noise precisions."""
+SLACK_SHAPES = (8.0, 3.0)
+"""The same for what divides one node's prior variance, of its bias and of its factors. It makes the tails heavy."""
+RARITY = (0.0, 0.25)
+"""A user's and an item's prior variance of the bias falls with this power of their number of ratings."""
 BLOCK_WORK = 60_000
 NODE_WORK = 12
 """A node costs about as much as this many ratings."""
@@ -56,7 +60,7 @@ class Sampler:
     ) -> None:
         self.scale, self.rank, self.random, self.advance = scale, rank, random, advance
         self.width = (0,) * max(8, 1 << rank.bit_length())
-        self.sides = [_Side(self, count, noise) for count, noise in zip(shape, NOISE_SHAPES, strict=True)]
+        self.sides = [_Side(self, *given) for given in zip(shape, NOISE_SHAPES, RARITY, strict=True)]
         self.tables = kernels.normal_tables()
         pool = random.standard_normal(kernels.POOL + len(self.width))
         self.pool = ((pool - pool.mean()) / pool.std()).astype(np.float32)
@@ -114,17 +118,20 @@ def pair_scores(users: np.ndarray, items: np.ndarray) -> np.ndarray:
 class _Side:
     """The state of the users, or of the items."""
 
-    def __init__(self, chain: Sampler, count: int, noise_shape: float) -> None:
-        self.count, self.noise_shape, self.rank = count, noise_shape, chain.rank
+    def __init__(self, chain: Sampler, count: int, noise_shape: float, rarity: float) -> None:
+        self.count, self.noise_shape, self.rarity, self.rank = count, noise_shape, rarity, chain.rank
         self.own, self.prior, self.coupling = (aligned_zeros(count, len(chain.width)) for _ in range(3))
         self.own[:, 1 : self.rank + 1] = 0.1 * chain.random.standard_normal((count, self.rank), np.float32)
         self.coupling[:] = len(chain.width)
         self.precision, self.squares = np.ones((2, count), np.float32)
+        self.slack, self.strays = np.ones((2, 2, count), np.float32)
         self.sources = np.zeros(0, np.int64)
 
     def observe(self, levels: sparse.csr_array, sources: Sequence[sparse.csr_array]) -> None:
         self.degree = degrees(levels)
         self.ratings = levels.indptr.astype(np.int64), levels.indices.astype(np.uint32)
+        size = np.log1p(self.degree)
+        self.usual_slack = np.exp(self.rarity * (np.average(size, weights=self.degree) - size)).astype(np.float32)
         self.levels = levels.data.astype(np.uint8)
         self.blocks = blocks(self.degree + NODE_WORK, max(BLOCK_WORK, (levels.nnz + NODE_WORK * self.count) / 32))
         stacked = sparse.hstack([source.astype(np.float32).tocsc() for source in sources], format="csc")
@@ -159,8 +166,12 @@ class _Side:
         if chain.sweeps > 2:
             gamma = random.standard_gamma(self.noise_shape + self.degree / 2)
             self.precision[:] = gamma / (self.noise_shape + self.squares / 2)
+            self._draw_slack(random)
         squares = np.empty_like(self.scales)
-        likelihood, spreads = (curvature, slope, self.own, self.precision), (self.scales, self.limits, self.coupling)
+        likelihood, spreads = (
+            (curvature, slope, self.own, self.precision),
+            (self.scales, self.limits, self.slack, self.coupling),
+        )
         results = self.weights, self.prior, *scratch, squares
         kernels.draw_prior(
             self.sources, *self.features, *likelihood, *spreads, chain.pool, chain.key(), width, *results
@@ -172,13 +183,22 @@ class _Side:
 
         def draw_nodes(block: slice) -> None:
             space = aligned_zeros(3 * kernels.GATHERED, len(width)).reshape(3, kernels.GATHERED, -1)
-            given = *self.ratings, chain.latent, other.own, *precisions, self.prior, lanes, chain.pool, key, width
-            kernels.draw_nodes(block.start, block.stop, *given, *space, self.own, means, doubts, self.coupling)
+            given = *self.ratings, chain.latent, other.own, *precisions, self.prior, lanes, self.slack
+            results = self.own, means, doubts, self.coupling, self.strays
+            kernels.draw_nodes(block.start, block.stop, *given, chain.pool, key, width, *space, *results)
 
         list(thread_map(draw_nodes, self.blocks))
         weights += self.weights
         noise += 1 / self.precision
-        variances += self.scales**2
+        variances[:-1] += self.scales[:-1] ** 2
+        variances[-1] += self.scales[-1] ** 2 * np.repeat(self.slack.mean(axis=1), [1, len(width) - 1])
+
+    def _draw_slack(self, random: np.random.Generator) -> None:
+        for row, (shape, lanes, usual) in enumerate(
+            zip(SLACK_SHAPES, (1, self.rank), (self.usual_slack, 1), strict=True)
+        ):
+            gamma = random.standard_gamma(shape + lanes / 2, self.count, np.float32)
+            self.slack[row] = (shape * usual + self.strays[row] / 2) / gamma
 
     def _draw_scales(self, squares: np.ndarray, random: np.random.Generator) -> None:
         """A Metropolis step for each standard deviation given its weights, then each source's scale across factors."""

@@ -84,18 +84,19 @@ def measure(  # type: ignore[no-untyped-def]
 
 @vector_kernel
 def draw_nodes(  # type: ignore[no-untyped-def]
-    start, stop, indptr, others, latent, other, own_precision, other_precision, prior, spreads, noise, key, width,
-    system, gathered, weighted, own, means, doubts, coupling,
+    start, stop, indptr, others, latent, other, own_precision, other_precision, prior, spreads, slack, noise, key,
+    width, system, gathered, weighted, own, means, doubts, coupling, strays,
 ) -> None:  # fmt: skip
     """Draw each node's whole row from its Gaussian conditional.
 
     The rows of `spreads` are the prior's precisions and the other side's mean squares. The conditional's mean is added
     to `means`, and the variance that it leaves in a score to `doubts`. `coupling` gets each lane's sum of absolute
-    correlations in the likelihood. `system`, `gathered` and `weighted` are scratch space.
+    correlations in the likelihood. `slack` multiplies each node's prior variance, of its bias and of its factors, and
+    `strays` gets their squared standardised distances from the prior. `system`, `gathered` and `weighted` are scratch space.
     """
     size, one, zero = len(width), np.float32(1), filled(0, width)
-    stiffness = load(spreads, 0, width)
     for node in range(start, stop):
+        stiffness = load(spreads, 0, width) / spliced(slack[0, node], 1, filled(slack[1, node], width))
         for k in range(size):
             store(system, k, zero)
         solution = stiffness * load(prior, node, width)
@@ -146,13 +147,16 @@ def draw_nodes(  # type: ignore[no-untyped-def]
             scatter += column * noise[(bits & np.uint64(POOL - 1)) + np.uint64(k)]
             spread += column * column
         store(own, node, solution + scatter)
+        stray = solution + scatter - load(prior, node, width)
+        stray = stray * stray * load(spreads, 0, width)
+        strays[0, node], strays[1, node] = lane(stray, 0), total(spliced(0, 1, stray))
         store(means, node, load(means, node, width) + solution)
         doubts[node] += total(spread * load(spreads, 1, width))
 
 
 @vector_kernel
 def draw_prior(  # type: ignore[no-untyped-def]
-    sources, indptr, nodes, values, curvature, slope, own, node_precision, scales, limits, coupling, noise, key, width,
+    sources, indptr, nodes, values, curvature, slope, own, node_precision, scales, limits, slack, coupling, noise, key, width,
     weights, prior, trust, error, part, sums,
 ) -> None:  # fmt: skip
     """Draw the feature weights with the nodes integrated out, then stretch each source and the nodes' own part.
@@ -166,7 +170,6 @@ def draw_prior(  # type: ignore[no-untyped-def]
     """
     zero, last, count, mask = filled(0, width), len(sources) - 1, len(prior), np.uint64(POOL - 1)
     deviation = load(scales, last, width)
-    free = deviation * deviation
     for node in range(count):
         bend = load(curvature, node, width) * node_precision[node]
         extra = load(coupling, node, width) * 0.5 - 1
@@ -176,7 +179,7 @@ def draw_prior(  # type: ignore[no-untyped-def]
         bend += bend * extra
         store(curvature, node, bend)
         store(slope, node, pull)
-        kept = 1 / (1 + bend * free)
+        kept = 1 / (1 + bend * deviation * deviation * spliced(slack[0, node], 1, filled(slack[1, node], width)))
         store(trust, node, bend * kept)
         store(error, node, (pull - bend * load(prior, node, width)) * kept)
         store(prior, node, zero)
@@ -218,12 +221,13 @@ def draw_prior(  # type: ignore[no-untyped-def]
     key += len(weights) + last
     bend, pull, squares = zero, zero, zero
     for node in range(count):
-        curve = load(curvature, node, width)
+        curve, loose = load(curvature, node, width), spliced(slack[0, node], 1, filled(slack[1, node], width))
+        free = deviation * deviation * loose
         jitter = root(free / (1 + curve * free)) * load(noise, scramble(key, node) & mask, width)
         share = load(error, node, width) * free + jitter
         bend += share * share * curve
         pull += share * (load(slope, node, width) - curve * load(prior, node, width))
-        squares += share * share
+        squares += share * share / loose
     relative = deviation / load(limits, last, width)
     doubt = 1 / (bend + relative * relative)
     stretch = pull * doubt + root(doubt) * load(noise, scramble(key, count) & mask, width)
