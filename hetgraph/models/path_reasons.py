@@ -27,6 +27,7 @@ def path_reasons(
     sums = np.column_stack([term.sum(axis=1) for term in terms])
     inputs = np.column_stack([squashed(sums * scales), index.traits[items], index.user_traits(profiles)[which]])
     shares, reached = blender.shares(inputs), (sums * scales).any(axis=1)
+    akin = inputs[:, : len(index.tables)].sum(axis=1) > 0
     inputs[:, : len(terms)] = 0
     alone = blender.units(inputs) @ blender.outputs
     inputs[:, len(terms) : -2] = np.average(index.traits, axis=0, weights=index.counts)
@@ -44,7 +45,7 @@ def path_reasons(
         chosen = np.flatnonzero(totals[pair]).tolist()
         if best:
             chosen = [totals[pair].argmax()] if totals[pair].max() > max(fame[pair], 0) else []
-        reasons = [_reason(graph, *parts[at], pair, user, item) for at in chosen]
+        reasons = [_reason(graph, *parts[at], pair, user, item, akin[pair]) for at in chosen]
         if not (best and reasons):
             reasons.append(wording.popular(graph, item, fame[pair]))
         if reached[pair] and not best:
@@ -52,7 +53,10 @@ def path_reasons(
         yield reasons
 
 
-def _reason(graph: HeteroGraph, channel: Channel, parts: sparse.csr_array, pair: int, user: int, item: int) -> Reason:
+def _reason(
+    graph: HeteroGraph, channel: Channel, parts: sparse.csr_array, pair: int, user: int, item: int, akin: bool
+) -> Reason:
+    """`akin` says whether the dense tables, before blending, tie the item to the user's own."""
     amounts = parts.data[parts.indptr[pair] : parts.indptr[pair + 1]]
     total = float(amounts.sum())
     order = np.argsort(-total * amounts, kind="stable")
@@ -63,7 +67,8 @@ def _reason(graph: HeteroGraph, channel: Channel, parts: sparse.csr_array, pair:
         # Nearly every item has some weight, so those are named that make up half of what points this way.
         running = np.cumsum((total * amounts[order]).clip(0))
         leading = nodes[: max(running.searchsorted(running[-1] / 2) + 1, min(2, running.argmax() + 1))]
-        return wording.own_items(graph, user, item, leading, total, "" if total > 0 else "It is a weak match for")
+        how = "It seldom goes with" if not akin else "It goes with" if total > 0 else "The blend discounts its ties to"
+        return wording.own_items(graph, user, item, leading, total, how)
     name, in_data = hop.edge_type, hop.edge_type in graph.edge_types
     if channel.kind == "people":
         who = "" if in_data else f"near you by {name}"
