@@ -34,7 +34,7 @@ class TagMarkovSettings(Settings):
     """The settings of `TagMarkov`."""
 
     tags: int = Field(50, ge=1, description="T: the tags kept for each user.")
-    beta: float = Field(1.0, gt=0, description="β: the weight of single tags, against pairs.")
+    beta: float = Field(100.0, gt=0, description="β: the weight of single tags, against pairs.")
     days: PositiveFloat | None = Field(None, description="The span of one basket. By default, one moment.")
     fill: bool = Field(True, description="Fill the gaps in a user's interests from similar tags.")
     graded: bool = Field(True, description="Count a following tag as the share of its basket's items that have it.")
@@ -52,9 +52,9 @@ class TagMarkov(Model):
     task = "ranking"
     settings_class = TagMarkovSettings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "paper": {"graded": False, "weighted": False, "popularity": 0}
+        "paper": {"beta": 1, "graded": False, "weighted": False, "popularity": 0}
     }
-    search: ClassVar[Mapping[str, list[Any]]] = {"tags": [5, 20, 50, 100], "popularity": [0.5, 1.0, 2.0]}
+    search: ClassVar[Mapping[str, list[Any]]] = {"tags": [5, 20, 50, 100], "popularity": [0.25, 0.5, 1.0, 2.0]}
 
     def learn(self, graph: HeteroGraph, relations: Relations) -> None:
         if HAS_TAG not in graph.edge_types:

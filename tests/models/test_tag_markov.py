@@ -94,8 +94,8 @@ def test_a_listener_worked_by_hand():
     assert found["item"].tolist() == ["d", "e", "f"]
     assert found["score"][0] == pytest.approx(0.5 * (1 + 0.5))
     assert [model.reasons(0, item)[0].text for item in (3, 4)] == [
-        "It is tagged tag jazz, which you are likely to turn to next",
-        "It is tagged tag soul, like item d, which matches your tags",
+        "It is tagged jazz, which you are likely to turn to next",
+        "It is tagged soul, like item d, which matches your tags",
     ]
 
 
