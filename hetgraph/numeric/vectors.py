@@ -31,10 +31,7 @@ def lanes_of(vectors: np.ndarray) -> tuple[int, ...]:
     return (0,) * vectors.shape[1]
 
 
-@intrinsic
-def prefetch(typing: Any, vectors: Any, row: Any, width: Any) -> Any:
-    """In a kernel, ask for a row to be brought into the cache while other work goes on."""
-
+def _prefetch(typing: Any, vectors: Any, row: Any, width: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         data = context.make_array(vectors)(context, builder, values[0]).data
         index, flag = context.cast(builder, values[1], row, types.intp), ir.IntType(32)
@@ -46,6 +43,10 @@ def prefetch(typing: Any, vectors: Any, row: Any, width: Any) -> Any:
             builder.call(fetch, [builder.bitcast(line, cgutils.voidptr_t), for_writing, every_level, as_data])
 
     return types.void(vectors, row, width), build
+
+
+prefetch: Any = intrinsic(_prefetch)
+"""``prefetch(vectors, row, width)``, in a kernel, brings a row into the cache while other work goes on."""
 
 
 @kernel
