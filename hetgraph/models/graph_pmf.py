@@ -20,8 +20,8 @@ from hetgraph.models.graph_pmf_new import NewNode
 from hetgraph.models.graph_pmf_reasons import Parts
 from hetgraph.models.graph_pmf_scorer import Scorer, Term, fit_arrays
 from hetgraph.models.reasons import Reason
-from hetgraph.numeric.gibbs_fit import Neighbours, fit_chain, held_out, source_variances
-from hetgraph.numeric.gibbs_neighbours import nearest, ties
+from hetgraph.numeric.gibbs_fit import fit_chain, held_out, source_variances
+from hetgraph.numeric.gibbs_neighbours import Neighbours, nearest, ties
 from hetgraph.numeric.matrices import kept
 from hetgraph.numeric.ranking import Ranked, rank_scores
 from hetgraph.relations.catalog import Relations
@@ -58,12 +58,13 @@ class GraphPMF(Model):
         self.state |= fit_arrays(fit)
         self.facts["neighbours"] = terms = []
         variances: Any = Counter()
-        for (term, weights), strength, variance in zip(found, fit.strengths, fit.variances, strict=True):
+        learnt = fit.corrections.strengths, fit.corrections.variances
+        for (term, weights), strength, variance in zip(found, *learnt, strict=True):
             variances[term.name] += variance
             if strength > 0:
                 if not term.is_edge:
                     self.state[f"neighbours/{len(terms)}"] = weights
-                terms.append(term._replace(strength=float(strength))._asdict())
+                terms.append(term._asdict())
         for side, given in zip(source_variances(fit.factors, ratings, matrices, random), sources, strict=True):
             inputs = ["who rated what", *(source.name for source in given), "activity", RATED]
             for name, variance in zip(inputs, side, strict=True):

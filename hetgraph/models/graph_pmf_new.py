@@ -54,7 +54,8 @@ class NewNode:
                     degree = np.diff(scorer.neighbours[at].weights.indptr)[row.indices] + 1
                     near[at] = with_data(row, ((row.nnz + 1) * (degree + 1.0)).astype(np.float32) ** -0.5)
         residuals = with_data(rated, errors / scorer.state["spread"])
-        self._scores = scorer.rows(side, vector, near, residuals)[0].astype(np.float64)
+        gain = scorer.corrections.gains(side, placed.noise, placed.doubt)
+        self._scores = scorer.rows(side, vector, gain, near, residuals)[0].astype(np.float64)
 
     def predict(self, ids: Any) -> np.ndarray:
         """A new user's rating of each of these items, or each of these users' rating of a new item."""

@@ -12,7 +12,7 @@ from hetgraph.models import wording
 from hetgraph.models.graph_pmf_inputs import SIDES
 from hetgraph.models.graph_pmf_scorer import Scorer
 from hetgraph.models.reasons import Reason
-from hetgraph.numeric.gibbs_fit import neighbour_terms
+from hetgraph.numeric.gibbs_neighbours import neighbour_terms
 from hetgraph.numeric.gibbs_summary import with_unit_bias
 from hetgraph.numeric.matrices import degrees
 
@@ -42,10 +42,14 @@ class Parts:
         ]
         usual = _dot(self.taste, mean_item[None]) + user[:, :, 0].mean(axis=1)
         scores = scorer.factors.scores(users, items)
-        parts.append((scores - usual - sum(values for values, _ in parts), self._quality))
         for at, values in enumerate(neighbour_terms(scorer.neighbours, scorer.residuals, users, items)):
-            parts.append((scorer.terms[at].strength * values, partial(self._neighbours, at)))
-        latent, self.wordings = np.column_stack([values for values, _ in parts]), [words for _, words in parts]
+            parts.append((scorer.corrections.strengths[at] * values, partial(self._neighbours, at)))
+            scores += parts[-1][0]
+        self.wordings = [*(words for _, words in parts), self._quality]
+        gains = scorer.gains[0][users] * scorer.gains[1][items]
+        latent = np.column_stack([values * gains for values, _ in parts])
+        usual = scorer.pivot + (usual - scorer.pivot) * scorer.gains[0][users]
+        latent = np.column_stack([latent, scorer.sharpened(users, items, scores) - usual - latent.sum(axis=1)])
         # The rating scale bends the latent one, so each part takes the mean slope between the baseline and the score.
         change = latent.sum(axis=1)
         change[abs(change) < 1e-7] = 1e-7

@@ -11,31 +11,31 @@ from scipy import sparse
 from hetgraph.graph import HeteroGraph
 from hetgraph.graph.schema import RATED
 from hetgraph.models.graph_pmf_inputs import SIDES, Source, edge_sources
-from hetgraph.numeric.gibbs_fit import Fit, Neighbours, neighbour_terms
-from hetgraph.numeric.gibbs_neighbours import all_means, counted, ties
+from hetgraph.numeric.gibbs_corrections import Corrections
+from hetgraph.numeric.gibbs_fit import Fit
+from hetgraph.numeric.gibbs_neighbours import Neighbours, all_means, counted, neighbour_terms, ties
 from hetgraph.numeric.gibbs_ordinal import Scale
 from hetgraph.numeric.gibbs_summary import Factors, Placed, Prior
 from hetgraph.numeric.matrices import degrees, entry_rows, with_data
 
 
 class Term(NamedTuple):
-    """A neighbour term: `strength` times the weighted mean of the neighbours' residuals."""
+    """A neighbour term: the weighted mean of the neighbours' residuals."""
 
     name: str
     """An edge type, a relation, or RATED for those who are alike in who rated what."""
     side: int
     is_edge: bool
     """Its weights follow from the graph's edges, so they are not stored."""
-    strength: float = 0.0
 
 
 def fit_arrays(fit: Fit) -> dict[str, np.ndarray]:
     """The arrays from which `Scorer` restores the factors."""
-    parts: dict[str, Any] = {"scale": fit.factors.scale}
+    parts: dict[str, Any] = {"scale": fit.factors.scale, "corrections": fit.corrections.only_useful()}
     for label, placed, prior in zip(SIDES, fit.factors.placed, fit.factors.priors, strict=True):
         parts |= {label: placed, f"{label} prior": prior}
     arrays = {f"{key}/{field.name}": getattr(part, field.name) for key, part in parts.items() for field in fields(part)}
-    return arrays | {"residuals": fit.residuals, "spread": np.array(fit.spread), "tail": np.array(fit.tail)}
+    return arrays | {"residuals": fit.residuals, "spread": np.array(fit.spread)}
 
 
 class Scorer:
@@ -50,6 +50,9 @@ class Scorer:
         priors = tuple(restored(Prior, f"{label} prior") for label in SIDES)
         self.factors = Factors(placed, priors, restored(Scale, "scale"))
         self.scale = self.factors.scale
+        self.corrections: Corrections = restored(Corrections, "corrections")
+        self.gains = [self.corrections.gains(side, part.noise, part.doubt) for side, part in enumerate(placed)]
+        self.pivot = float(self.corrections.pivot)
         self.terms = [Term(**term) for term in facts["neighbours"]]
 
     @cached_property
@@ -106,32 +109,47 @@ class Scorer:
     def pairs(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         """The latent score of each pair."""
         values = neighbour_terms(self.neighbours, self.residuals, users, items)
-        return self.factors.scores(users, items) + sum(
-            term.strength * value for term, value in zip(self.terms, values, strict=True)
-        )
+        scores = self.factors.scores(users, items) + sum(map(np.multiply, self.corrections.strengths, values))
+        return self.sharpened(users, items, scores)
+
+    def sharpened(self, users: np.ndarray, items: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Scores moved from the pivot for users of strong opinions, and towards it for nodes that are little known."""
+        return self.pivot + (scores - self.pivot) * self.gains[0][users] * self.gains[1][items]
 
     def users(self, users: np.ndarray) -> np.ndarray:
         """The latent scores of some users for every item."""
         known = sparse.diags_array(users >= 0, dtype=np.float32).tocsr()
         near = [known @ weights[users] if side == 0 else None for side, weights in self.neighbours]
-        return self.rows(0, self.factors.vectors[0][users], near, known @ self.residuals[0][users])[:, :-1]
+        return self.rows(
+            0, self.factors.vectors[0][users], self.gains[0][users], near, known @ self.residuals[0][users]
+        )[:, :-1]
 
     def rows(
-        self, side: int, vectors: np.ndarray, near: Sequence[sparse.csr_array | None], residuals: sparse.csr_array
+        self,
+        side: int,
+        vectors: np.ndarray,
+        gains: np.ndarray,
+        near: Sequence[sparse.csr_array | None],
+        residuals: sparse.csr_array,
     ) -> np.ndarray:
         """The latent scores of some nodes against all of the other side, and last against an unknown one.
 
         `near` has their rows of weights for each term on their own side, or None.
         """
         scores = vectors @ self.factors.vectors[1 - side].T
-        for term, weights, inverse in zip(self.terms, near, self._inverses, strict=True):
+        strengths = self.corrections.strengths.tolist()
+        for term, strength, weights, inverse in zip(self.terms, strengths, near, self._inverses, strict=True):
             if term.side != side:
                 means = all_means(counted(residuals), inverse)
             elif weights is not None:
                 means = all_means(weights, self._counted[side])
             else:
                 continue
-            scores[entry_rows(means), means.indices] += term.strength * means.data
+            scores[entry_rows(means), means.indices] += strength * means.data
+        scores -= self.pivot
+        scores *= gains[:, None]
+        scores *= self.gains[1 - side]
+        scores += self.pivot
         return scores
 
     def deviations(self, noise: np.ndarray, doubt: np.ndarray) -> np.ndarray:
@@ -145,7 +163,7 @@ class Scorer:
 
     def bounds(self, scores: np.ndarray, deviations: np.ndarray, ratings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The 90% intervals, stretched where need be to hold the expected `ratings`."""
-        low, high = self.scale.interval(scores, deviations, float(self.state["tail"]))
+        low, high = self.scale.interval(scores, deviations, float(self.corrections.tail))
         ratings = ratings.clip(self.scale.lows[0], self.scale.highs[-1])
         return np.minimum(low, ratings), np.maximum(high, ratings)
 

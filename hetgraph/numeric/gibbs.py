@@ -5,7 +5,6 @@ standard deviation per lane, which is sampled too.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +60,6 @@ class Sampler:
         self.scale, self.rank, self.random, self.advance = scale, rank, random, advance
         self.width = (0,) * max(8, 1 << rank.bit_length())
         self.sides = [_Side(self, *given) for given in zip(shape, NOISE_SHAPES, RARITY, strict=True)]
-        self.tables = kernels.normal_tables()
         pool = random.standard_normal(kernels.POOL + len(self.width))
         self.pool = ((pool - pool.mean()) / pool.std()).astype(np.float32)
         self.scratch = [aligned_zeros(max(shape), len(self.width)) for _ in range(5)]
@@ -72,7 +70,7 @@ class Sampler:
         levels = sparse.csr_array((self.scale.levels(ratings.data), ratings.indices, ratings.indptr), ratings.shape)
         for side, matrix, sources in zip(self.sides, (levels, levels.T.tocsr()), features, strict=True):
             side.observe(matrix, sources)
-        self.scores, self.latent = np.zeros((2, ratings.nnz), np.float32)
+        self.latent = np.zeros(ratings.nnz, np.float32)
         self._ratings = entry_rows(levels), levels.indices, levels.data
 
     def run(self, sweeps: int) -> list[Average]:
@@ -93,16 +91,16 @@ class Sampler:
             for side in self.sides
         ]
 
-    def mean_scale(self, sweeps: int) -> Scale:
-        """The scale with its cut points averaged over the latest sweeps, since they drift along with the biases."""
-        return replace(self.scale, cuts=np.mean(self._cuts[-sweeps:], axis=0))
+    def mean_cuts(self, sweeps: int) -> np.ndarray:
+        """The cut points averaged over the latest sweeps, since they drift along with the biases."""
+        return np.mean(self._cuts[-sweeps:], axis=0)
 
     def key(self) -> int:
         """A fresh key for a kernel's draws."""
         return int(self.random.integers(1 << 62))
 
     def _refit_cuts(self) -> None:
-        step = -(-len(self.scores) // CUT_SAMPLE)
+        step = -(-len(self.latent) // CUT_SAMPLE)
         first = self.random.integers(step)
         rows, columns, levels = (part[first::step] for part in self._ratings)
         users, items = self.sides
@@ -156,11 +154,13 @@ class _Side:
         width, random = chain.width, chain.random
         curvature, slope, *scratch = (part[: self.count] for part in chain.scratch)
         means, weights, noise, doubts, variances = self.sums
-        precisions, cuts, key = (self.precision, other.precision), chain.scale.cuts.astype(np.float32), chain.key()
+        precisions, key = (self.precision, other.precision), chain.key()
+        cuts = np.column_stack([chain.scale.cuts[:-1], chain.scale.cuts[1:]]).astype(np.float32)
 
         def measure(block: slice) -> None:
-            given = *self.ratings, self.levels, self.own, other.own, *precisions, cuts, chain.tables, key, width
-            kernels.measure(block.start, block.stop, *given, chain.scores, chain.latent, curvature, slope, self.squares)
+            given = *self.ratings, self.levels, self.own, other.own, *precisions, cuts, key, width
+            space = np.empty((3, self.ratings[0][block.stop] - self.ratings[0][block.start]), np.float32)
+            kernels.measure(block.start, block.stop, *given, *space, chain.latent, curvature, slope, self.squares)
 
         list(thread_map(measure, self.blocks))
         if chain.sweeps > 2:

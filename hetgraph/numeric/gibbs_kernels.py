@@ -6,24 +6,19 @@ on which thread makes it.
 """
 
 import numpy as np
-from scipy import special
 
 from hetgraph.numeric.compiled import vector_kernel
 from hetgraph.numeric.lanes import filled, lane, load, magnitude, root, spliced, store, total
 
 Array = np.ndarray
 POOL = 1 << 16
-REACH = 6.0
-STEPS = 2048
 GATHERED = 128
 
-
-def normal_tables() -> Array:
-    """Rows of (value, step to the next): Φ on [-REACH, REACH], then Φ⁻¹(t⁴) for t on [0, 1], which spreads its tail."""
-    grid = np.arange(STEPS + 2) / STEPS
-    forward = special.ndtr(REACH * (2 * grid - 1))
-    inverse = special.ndtri(np.clip(grid**4, 1e-14, 1 - 1e-7))
-    return np.concatenate([np.column_stack([part[:-1], np.diff(part)]) for part in (forward, inverse)]).astype("f4")
+# Least-squares fits that need no exp or log, so that their loop uses SIMD. Highest power first.
+TAIL = tuple(np.float32([1.9870224e-05, -0.00011666475, 0.00074935714, 0.0018766367, 0.022360912, 0.049512264, 1]))
+"""``Φ(-x) = TAIL(x)⁻¹⁶ / 2`` to within 0.0003, and to within 1% as far as x = 6."""
+QUANTILE = tuple(np.float32([2.809, -2.22168, -0.21362, 2.80309, -1.23139, 5.46724]))
+"""``Φ⁻¹(p) = y QUANTILE(y²)`` with ``y = p^⅛ - (1 - p)^⅛``, to within 0.004 as far as five deviations."""
 
 
 @vector_kernel
@@ -35,45 +30,56 @@ def scramble(key: int, index: int) -> np.uint64:
 
 
 @vector_kernel
+def truncated_normals(lows: Array, highs: Array, key: int) -> None:
+    """Replace each of `lows` by a standard normal draw that lies between it and its entry of `highs`."""
+    one, half = np.float32(1), np.float32(0.5)
+    for at in range(len(lows)):
+        # Work in the lower tail, where float32 is exact enough.
+        flip = np.copysign(one, -(lows[at] + highs[at]))
+        low, high = min(lows[at] * flip, highs[at] * flip), max(lows[at] * flip, highs[at] * flip)
+        below, above = np.float32(0), np.float32(0)
+        for coefficient in TAIL:
+            below = below * min(abs(low), np.float32(8)) + coefficient
+            above = above * min(abs(high), np.float32(8)) + coefficient
+        for _ in range(4):
+            below, above = below * below, above * above
+        below, above = half / below, half / above if high < 0 else one - half / above
+        uniform = (np.float32(np.int32(scramble(key, at) >> np.uint64(41))) + half) * np.float32(2**-23)
+        share = below + (above - below) * uniform
+        spread = np.sqrt(np.sqrt(np.sqrt(share))) - np.sqrt(np.sqrt(np.sqrt(abs(one - share))))
+        drawn = np.float32(0)
+        for coefficient in QUANTILE:
+            drawn = drawn * spread * spread + coefficient
+        lows[at] = flip * min(max(drawn * spread, low), high)
+
+
+@vector_kernel
 def measure(  # type: ignore[no-untyped-def]
-    start, stop, indptr, others, levels, own, other, own_precision, other_precision, cuts, tables, key, width,
-    scores, latent, curvature, slope, squares,
+    start, stop, indptr, others, levels, own, other, own_precision, other_precision, cuts, key, width,
+    scores, lows, highs, latent, curvature, slope, squares,
 ) -> None:  # fmt: skip
     """Draw each rating's latent value between its cut points, and sum what those say about each node.
 
     `curvature` and `slope` give each lane's log likelihood, the other lanes held still, as ``slope z - curvature
-    z²/2``. `squares` is the sum of squared errors, weighted by the other side's precision.
+    z²/2``. `squares` is the sum of squared errors, weighted by the other side's precision. `cuts` has each level's
+    two ends. `scores`, `lows` and `highs` are scratch space for these nodes' ratings.
     """
-    one, reach, tiny = np.float32(1), np.float32(REACH), np.float32(1e-12)
+    one, first = np.float32(1), np.uint64(indptr[start])
     for node in range(start, stop):
         row = load(own, node, width)
         for at in range(np.uint64(indptr[node]), np.uint64(indptr[node + 1])):
             partner = load(other, others[at], width)
-            scores[at] = total(row * spliced(one, 1, partner)) + lane(partner, 0)
-            latent[at] = np.sqrt(own_precision[node] * other_precision[others[at]])
-    for at in range(np.uint64(indptr[start]), np.uint64(indptr[stop])):
-        sharpness, level = latent[at], np.uint64(levels[at])
-        low, high = (cuts[level] - scores[at]) * sharpness, (cuts[level + np.uint64(1)] - scores[at]) * sharpness
-        # Work in the lower tail, where float32 is exact enough.
-        flip = np.copysign(one, -(low + high))
-        low, high = min(low * flip, high * flip), max(low * flip, high * flip)
-        place = (min(max(low, -reach), reach) + reach) * np.float32(STEPS / 2 / REACH)
-        cell = min(np.uint32(place), np.uint32(STEPS))
-        below = tables[cell, 0] + tables[cell, 1] * (place - np.float32(cell))
-        place = (min(max(high, -reach), reach) + reach) * np.float32(STEPS / 2 / REACH)
-        cell = min(np.uint32(place), np.uint32(STEPS))
-        above = tables[cell, 0] + tables[cell, 1] * (place - np.float32(cell))
-        share = below + (above - below) * np.float32(np.int32(scramble(key, at) >> np.uint64(40))) * np.float32(2**-24)
-        place = np.sqrt(np.sqrt(max(min(share, one - share), tiny))) * np.float32(STEPS)
-        cell = min(np.uint32(place), np.uint32(STEPS))
-        shifted = cell + np.uint32(STEPS + 1)
-        drawn = np.copysign(tables[shifted, 0] + tables[shifted, 1] * (place - np.float32(cell)), share - one / 2)
-        latent[at] = scores[at] + flip * min(max(drawn, low), high) / sharpness
+            scores[at - first] = score = total(row * spliced(one, 1, partner)) + lane(partner, 0)
+            latent[at] = sharpness = np.sqrt(own_precision[node] * other_precision[others[at]])
+            lows[at - first] = (cuts[levels[at], 0] - score) * sharpness
+            highs[at - first] = (cuts[levels[at], 1] - score) * sharpness
+    truncated_normals(lows, highs, key + indptr[start])
     for node in range(start, stop):
         bend, pull, squared = filled(0, width), filled(0, width), np.float32(0)
         for at in range(np.uint64(indptr[node]), np.uint64(indptr[node + 1])):
             design = spliced(one, 1, load(other, others[at], width))
-            weight, error = other_precision[others[at]], latent[at] - scores[at]
+            weight, error = other_precision[others[at]], lows[at - first] / latent[at]
+            latent[at] = scores[at - first] + error
             bend += design * design * weight
             pull += design * (weight * error)
             squared += weight * error * error
@@ -92,7 +98,8 @@ def draw_nodes(  # type: ignore[no-untyped-def]
     The rows of `spreads` are the prior's precisions and the other side's mean squares. The conditional's mean is added
     to `means`, and the variance that it leaves in a score to `doubts`. `coupling` gets each lane's sum of absolute
     correlations in the likelihood. `slack` multiplies each node's prior variance, of its bias and of its factors, and
-    `strays` gets their squared standardised distances from the prior. `system`, `gathered` and `weighted` are scratch space.
+    `strays` gets their squared standardised distances from the prior. `system`, `gathered` and `weighted` are
+    scratch space.
     """
     size, one, zero = len(width), np.float32(1), filled(0, width)
     for node in range(start, stop):
@@ -156,8 +163,8 @@ def draw_nodes(  # type: ignore[no-untyped-def]
 
 @vector_kernel
 def draw_prior(  # type: ignore[no-untyped-def]
-    sources, indptr, nodes, values, curvature, slope, own, node_precision, scales, limits, slack, coupling, noise, key, width,
-    weights, prior, trust, error, part, sums,
+    sources, indptr, nodes, values, curvature, slope, own, node_precision, scales, limits, slack, coupling,
+    relax, noise, key, width,    weights, prior, trust, error, part, sums,
 ) -> None:  # fmt: skip
     """Draw the feature weights with the nodes integrated out, then stretch each source and the nodes' own part.
 
@@ -194,7 +201,10 @@ def draw_prior(  # type: ignore[no-untyped-def]
                 bend += load(trust, nodes[at], width) * (values[at] * values[at])
                 pull += load(error, nodes[at], width) * values[at]
             doubt = 1 / (bend + stiffness)
-            new = (pull + bend * old) * doubt + root(doubt) * load(noise, scramble(key, feature) & mask, width)
+            new = (pull + bend * old) * doubt
+            new += (new - old) * relax + root(doubt * (1 - relax * relax)) * load(
+                noise, scramble(key, feature) & mask, width
+            )
             store(weights, feature, new)
             squares += new * new
             for at in range(np.uint64(indptr[feature]), np.uint64(indptr[feature + 1])):

@@ -1,5 +1,8 @@
 """What is left of the ratings after the factors, averaged over a node's neighbours."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
@@ -11,6 +14,21 @@ from hetgraph.numeric.paths import path_top_k
 DAMPING = 0.1
 """Added to the sum of the neighbours' weights, so that a little evidence counts for little."""
 PATHS_PER_RATING = 300
+
+
+class Neighbours(NamedTuple):
+    """Weights between the users (side 0) or between the items (side 1)."""
+
+    side: int
+    weights: sparse.csr_array
+
+
+def neighbour_terms(
+    neighbours: Sequence[Neighbours], residuals: Sequence[sparse.csr_array], users: np.ndarray, items: np.ndarray
+) -> list[np.ndarray]:
+    """Each term's value for each pair. `residuals` are by user, and by item."""
+    ends = users, items
+    return [pair_means(weights, residuals[1 - side], ends[side], ends[1 - side]) for side, weights in neighbours]
 
 
 def nearest(ratings: sparse.csr_array, k: int) -> sparse.csr_array:
