@@ -28,7 +28,7 @@ def test_browser_opens_styled_runs_the_first_query_and_takes_the_favourites(tab,
     Workspace(tmp_path).load(sample, neo4j=empty_neo4j.uri)
     Workspace(tmp_path).build_relations("co-rating", settings={"top_k": 5})
     found = Workspace(empty_neo4j.home.parent).browse(show=False)
-    page.set_viewport_size({"width": 1600, "height": 618})
+    page.set_viewport_size({"width": 1800, "height": 618})
     page.goto(found["url"])
     page.get_by_test_id("password").fill(empty_neo4j.password)
     page.get_by_test_id("connect").click()
