@@ -164,7 +164,7 @@ def draw_nodes(  # type: ignore[no-untyped-def]
 @vector_kernel
 def draw_prior(  # type: ignore[no-untyped-def]
     sources, indptr, nodes, values, curvature, slope, own, node_precision, scales, limits, slack, coupling,
-    relax, noise, key, width,    weights, prior, trust, error, part, sums,
+    noise, key, width,    weights, prior, trust, error, part, sums,
 ) -> None:  # fmt: skip
     """Draw the feature weights with the nodes integrated out, then stretch each source and the nodes' own part.
 
@@ -202,9 +202,8 @@ def draw_prior(  # type: ignore[no-untyped-def]
                 pull += load(error, nodes[at], width) * values[at]
             doubt = 1 / (bend + stiffness)
             new = (pull + bend * old) * doubt
-            new += (new - old) * relax + root(doubt * (1 - relax * relax)) * load(
-                noise, scramble(key, feature) & mask, width
-            )
+            # Over-relaxation: the draw leans away from the last one, so that their average settles sooner.
+            new += (new - old) * 0.5 + root(doubt * 0.75) * load(noise, scramble(key, feature) & mask, width)
             store(weights, feature, new)
             squares += new * new
             for at in range(np.uint64(indptr[feature]), np.uint64(indptr[feature + 1])):

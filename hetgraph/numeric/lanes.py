@@ -6,17 +6,21 @@ learn the width from the length of a tuple, so each width is compiled once. Noth
 """
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
 _RELAXED = ("contract", "nsz")
 _CACHE_LINE = 64
+
+# Callers do not pass the first argument, so the decorated functions must not keep their signatures.
+intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
 
 
 def aligned_zeros(rows: int, width: int) -> np.ndarray:
