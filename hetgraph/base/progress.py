@@ -5,9 +5,9 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, lru_cache
 from html import escape
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, Task, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -88,15 +88,16 @@ def _display() -> Iterator[Progress]:
 @contextmanager
 def _in_cell(bars: Progress) -> Iterator[None]:
     """Show the bars in a notebook as plain HTML, which needs no widgets. Quick work leaves no output at all."""
-    from IPython.display import HTML, DisplayHandle
+    from IPython import get_ipython
+    from IPython.display import HTML
 
     def watch() -> None:
-        handle, shown = DisplayHandle(), False
+        output = None
         while not done.wait(_CELL_SECONDS):
-            (handle.update if shown else handle.display)(HTML("".join(map(_html_bar, bars.tasks))))
-            shown = True
-        if shown:
-            handle.update(HTML(""))
+            output = _cell_output(get_ipython().execution_count)
+            output.update(HTML("".join(map(_html_bar, bars.tasks))))
+        if output:
+            output.update(HTML(""))
 
     done = threading.Event()
     (watcher := threading.Thread(target=copy_context().run, args=[watch], daemon=True)).start()
@@ -105,6 +106,14 @@ def _in_cell(bars: Progress) -> Iterator[None]:
     finally:
         done.set()
         watcher.join()
+
+
+@lru_cache(maxsize=1)
+def _cell_output(execution: int) -> Any:
+    """The one output that all the bars of a cell's run share, so that no gaps pile up."""
+    from IPython.display import HTML, display
+
+    return display(HTML(""), display_id=True)
 
 
 def _html_bar(task: Task) -> str:

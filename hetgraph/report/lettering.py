@@ -13,6 +13,7 @@ from typing import Any
 
 from matplotlib import font_manager, ft2font, get_data_path, rc_context
 
+from hetgraph.base.context import holding
 from hetgraph.base.progress import printable
 from hetgraph.graph import HeteroGraph
 from hetgraph.models import wording
@@ -27,13 +28,10 @@ _in_browser = ContextVar("in_browser", default=False)
 @contextmanager
 def browser_fonts() -> Iterator[None]:
     """Inside the block, pictures are for SVG whose text a browser sets, with whatever fonts the reader has."""
-    token = _in_browser.set(True)
-    try:
-        with rc_context({"svg.fonttype": "none", "svg.hashsalt": "hetgraph"}), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
-            yield
-    finally:
-        _in_browser.reset(token)
+    settings = rc_context({"svg.fonttype": "none", "svg.hashsalt": "hetgraph"})
+    with holding(_in_browser, True), settings, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
+        yield
 
 
 def fitted(text: object, width: int = 28, lines: int = 1) -> str:

@@ -59,7 +59,8 @@ def test_pictures_tables_and_bars_in_a_cell(tmp_path):
             "DisplayHandle.update = lambda self, html: sent.append(html.data) or update(self, html)\n"
             "with progress('<outer>', 4) as advance, progress('inner'):\n"
             "    advance(1)\n    while not any('inner' in html for html in sent): time.sleep(0.05)\n"
-            "print(sent[-2])",
+            "with progress('later'):\n    while not any('later' in html for html in sent): time.sleep(0.05)\n"
+            "print(sent)",
         ],
         tmp_path,
     )
@@ -68,4 +69,4 @@ def test_pictures_tables_and_bars_in_a_cell(tmp_path):
     (html,) = shown(table, "text/html")
     assert "$a$&lt;b&gt;" in html and "mathjax_ignore" in html
     assert '<progress value="1" max="4"></progress> &lt;outer&gt;' in slow[-1].text
-    assert len(slow) == 2 and not shown(slow, "text/html"), "One output held both bars, and is now empty."
+    assert len(slow) == 2 and not shown(slow, "text/html"), "One output held all the bars, and is now empty."
