@@ -92,7 +92,7 @@ class TagMarkov(Model):
 
     def reasons(self, user: int, item: int) -> list[Reason]:
         graph, interests = self.graph, self.state["interests"][[user]]
-        parts = interests.data * self.state["worth"][interests.indices, np.full(interests.nnz, item)]
+        parts = interests.data * self.state["worth"][interests.indices][:, [item]].toarray()[:, 0]
         if (order := np.argsort(-parts, kind="stable")[: np.count_nonzero(parts)]).size:
             return [self._by_tags(user, item, interests.indices[order], parts.sum())]
         score, (_, sources, similar) = self.score_users(np.array([user]))[0, item], self._matches(np.array([user]))

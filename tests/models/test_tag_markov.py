@@ -155,6 +155,10 @@ def test_lists_and_reasons_agree_with_scores(graph, preset, k):
         assert sum(reason.contribution for reason in model.reasons(0, item)) == pytest.approx(scores[0, item])
 
 
+def test_a_user_without_tags_is_told_of_popularity():
+    assert TagMarkov().fit(listener()).reasons(1, 0)[0].text == "1 person rated it 1"
+
+
 def test_it_says_what_is_missing():
     with pytest.raises(HetgraphError, match="needs tags"):
         TagMarkov().fit(baskets_graph({"a": ["x"]}))
