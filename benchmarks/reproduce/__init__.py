@@ -1,0 +1,1 @@
+"""The reproduction of the four papers: a module for each."""
