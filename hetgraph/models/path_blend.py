@@ -31,6 +31,9 @@ from hetgraph.numeric.reached import Reached, rank_reached, score_reached
 from hetgraph.relations.catalog import Relations
 from hetgraph.relations.registry import USUAL
 
+FEWEST_USERS = 30
+"""With fewer users of two or more items there is too little to learn a blend from, and a fixed one is used."""
+
 _indexing = threading.Lock()
 
 
@@ -74,7 +77,7 @@ class PathBlend(Model):
             )
 
         testable = np.count_nonzero(degrees(graph.matrix(RATED)) > 1)
-        count = int(np.clip(round(self.settings.examples / testable), 1, 3)) if testable else 0
+        count = int(np.clip(round(self.settings.examples / testable), 1, 3)) if testable >= FEWEST_USERS else 0
         jobs: list[Callable[[], Any]] = [partial(examples, number) for number in range(count)]
         jobs.append(partial(tables, relations))
         with serial_blas():
@@ -146,13 +149,13 @@ class PathBlend(Model):
         names = [channel.name for channel in self.index.channels]
         random = np.random.default_rng(self.seed)
         guess = np.array([0.4 if name == "EASE" else 0.2 for name in names] + [0.3, 0, 0, 0])
-        blender, scales = first_blender(guess, self.settings.units, random), np.full(len(names), 20, np.float32)
+        blender, scales = first_blender(guess, self.settings.units, random), np.full(len(names), 5, np.float32)
         shares = guess[:-TRAITS]
         if parts:
             examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
             sums = examples.inputs[..., :-TRAITS]
             size, found = abs(sums).sum(axis=(0, 1), dtype=np.float64), np.count_nonzero(sums, axis=(0, 1))
-            # A channel that reached nothing in training is switched off, since nothing was learnt about it.
+            # A channel that reached nothing is switched off, since nothing can be learnt about it.
             scales = (found / (size + 1e-20)).astype(np.float32) if found.any() else scales
             sums[:] = squashed(sums * scales)
             blender = trained(blender, examples, self.settings.steps, random)

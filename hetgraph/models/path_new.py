@@ -13,7 +13,7 @@ from hetgraph.base.progress import note
 from hetgraph.graph.ids import as_ids
 from hetgraph.graph.schema import ITEM, TAGGED, TRUSTS, USER
 from hetgraph.models.channels import OWN
-from hetgraph.models.graph_pmf_new import _find, _one_row, _ratings, _with_liked
+from hetgraph.models.given import given_ratings, given_rows, one_row, with_liked
 from hetgraph.models.path_index import own_strengths
 from hetgraph.models.recommending import wanted_items
 from hetgraph.numeric.matrices import with_data
@@ -34,7 +34,7 @@ class NewUser:
         self._model, graph, index, nobody = model, model.graph, model.index, np.array([-1])
         # Counts are taken as they are, and not as quintiles.
         counts = graph.implicit and isinstance(ratings, Mapping | pd.Series)
-        own = _ratings(replace(graph, implicit=False, scale=(0, np.inf)) if counts else graph, ITEM, ratings)
+        own = given_ratings(replace(graph, implicit=False, scale=(0, np.inf)) if counts else graph, ITEM, ratings)
         self._seen = with_data(own, np.ones(own.nnz))
         profiles = index.profiles(nobody)
         hops = {hop.edge_type: hop for hop in reversed(profiles) if hop != OWN and hop.edge_type in graph.edges}
@@ -42,11 +42,11 @@ class NewUser:
             if ids is None or not len(ids := as_ids(ids)):
                 continue
             if name in hops:
-                rows = np.unique(_find(graph, hops[name].end, ids))
-                profiles[hops[name]] = _one_row(graph, hops[name].end, rows[rows >= 0], np.log(2))
+                rows = np.unique(given_rows(graph, hops[name].end, ids))
+                profiles[hops[name]] = one_row(graph, hops[name].end, rows[rows >= 0], np.log(2))
             if name == TAGGED:
                 if model.facts["importance"].get(TAGGED, 0) < LEAST_IMPORTANCE:
-                    own = _with_liked(graph, own, ids, index.counts)
+                    own = with_liked(graph, own, ids, index.counts)
             elif name == TRUSTS and name not in hops:
                 note(f"The model was fitted without {name} edges, so these are left out: {listing(ids)}.")
             elif name not in hops:

@@ -175,6 +175,12 @@ def test_tiny_graphs(seed, users, items, implicit):
     assert len(hg.PathBlend().fit(graph).recommend(k=9, explain=True)) == (~graph.seen().toarray()).sum()
 
 
+def test_friends_count_on_a_graph_too_small_to_learn_from():
+    graph = edge_graph(RATED=["ax", "ay", "bw", "cz", "cv"], TRUSTS=[("b", "d"), ("e", "c")])
+    for seed in range(4):
+        assert set(hg.PathBlend(seed).fit(graph).recommend("e", k=2)["item"]) == {"v", "z"}
+
+
 def test_hubs_are_cut_to_their_strongest_edges():
     matrix = sparse.csr_array([[1, 4, 2, 3], [0, 1, 0, 0]])
     assert channels.capped(matrix, 2).toarray().tolist() == [[0, 4, 0, 3], [0, 1, 0, 0]]
