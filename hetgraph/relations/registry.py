@@ -18,6 +18,7 @@ RECIPES = {
         "entropy-similarity": "entropy:EntropySimilarity",
         "pearson-similarity": "pearson:PearsonSimilarity",
         "tag-similarity": "tags:TagSimilarity",
+        "tag-cooccurrence": "tags:TagCooccurrence",
         "tag-transition": "tags:TagTransition",
         "tag-interest": "tags:TagInterest",
         "item-tag-similarity": "tags:ItemTagSimilarity",
