@@ -7,9 +7,9 @@ from hetgraph.base.errors import HetgraphError
 from hetgraph.graph import HeteroGraph, updated
 from hetgraph.graph.schema import RATED
 from hetgraph.readers import Sources, read_sources
-from hetgraph.relations.ratings import rating_scale
 from hetgraph.workspace.building import check_relation_name
 from hetgraph.workspace.session import Session, session
+from hetgraph.workspace.status import facts
 from hetgraph.workspace.store import Store
 
 _ELSEWHERE = "Use another workspace (-w DIR), or start this one afresh (--replace)."
@@ -70,18 +70,6 @@ def connect(store: Store, address: str, mapping: dict[str, Any] | Path, replace:
             manifest.graph, manifest.neo4j = None, pin
             manifest.relations, manifest.models, manifest.tuned = {}, {}, {}
     return facts(graph)
-
-
-def facts(graph: HeteroGraph) -> dict[str, Any]:
-    """The counts, schema and rating scale of a graph, as JSON."""
-    rated = RATED in graph.edges and not graph.implicit
-    return {
-        "dataset": graph.dataset,
-        **graph.counts(),
-        "schema": {name: list(ends) for name, ends in graph.edge_types.items()},
-        "implicit": graph.implicit,
-        "scale": list(rating_scale(graph)) if rated else None,
-    }
 
 
 def _pin(step: Session, address: str, mapping: dict[str, Any] | Path | None = None) -> dict[str, Any]:

@@ -1,5 +1,8 @@
 """The models of a workspace."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 from hetgraph.base.errors import HetgraphError, listing
 from hetgraph.base.progress import note
 from hetgraph.graph import HeteroGraph
@@ -39,3 +42,17 @@ def stored_model(step: Session, name: str | None, task: str) -> tuple[Model, Het
     if step.graph.fingerprint() != trained[name]["fingerprint"]:
         note(f"The model {name} is stale: the graph has changed since it was trained. Run: hetgraph train {name}")
     return model, step.graph
+
+
+def with_shared_settings(models: Sequence[str | Model], seed: int, settings: Mapping[str, Any]) -> list[Model]:
+    """Models with those of the settings that each has. A setting that none has is an error."""
+    plain = [make_model(model, seed) for model in models]
+
+    def takes(model: Model, key: str) -> bool:
+        return key in model.settings_class.model_fields or (key == "preset" and settings[key] in model.presets)
+
+    homeless = {key for key in settings if not any(takes(model, key) for model in plain)}
+    shares = [
+        {key: value for key, value in settings.items() if takes(model, key) or key in homeless} for model in plain
+    ]
+    return [make_model(model, seed, share) for model, share in zip(models, shares, strict=True)]

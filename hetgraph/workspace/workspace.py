@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from hetgraph.base.errors import HetgraphError, listing
-from hetgraph.base.progress import note
+from hetgraph.base.errors import HetgraphError
 from hetgraph.graph import HeteroGraph
 from hetgraph.models.base import Model, make_model
 from hetgraph.readers import Sources
 from hetgraph.relations.base import Recipe, Relation
 from hetgraph.relations.similar import similar
-from hetgraph.workspace import building, exports, loading
+from hetgraph.workspace import building, exports, loading, status
 from hetgraph.workspace.session import Session, session
 from hetgraph.workspace.store import Store
-from hetgraph.workspace.trained import default_model, keep_model, stored_model
+from hetgraph.workspace.trained import default_model, keep_model, stored_model, with_shared_settings
 
 if TYPE_CHECKING:
     from hetgraph.evaluation.tuning import Tuning
@@ -70,33 +69,7 @@ class Workspace:
     def info(self, subnets: bool = False, communities: bool = False) -> dict[str, Any]:
         """Counts, the schema, and which relations and models there are; on request, the shape of ``social``."""
         with session(self.store) as step:
-            graph, relations, manifest = step.graph, step.relations(), step.manifest
-            found = {**loading.facts(graph), "neo4j": manifest.neo4j, "relations": {}, "models": {}}
-            unfinished = step.database.unfinished() if step.database else []
-            if unfinished:
-                note(f"Half written in Neo4j: {listing(unfinished)}. Run the interrupted command again.")
-            for name, entry in manifest.relations.items():
-                stale = name not in relations.recipes or relations.key(relations.recipes[name]) != entry["key"]
-                found["relations"][name] = {
-                    "stale": stale or name in unfinished,
-                    **{key: entry[key] for key in ("edges", "description", "recipe")},
-                }
-            for name, entry in manifest.models.items():
-                found["models"][name] = {"stale": entry["fingerprint"] != graph.fingerprint()}
-            if subnets:
-                from hetgraph.relations import analysis
-
-                found["subnets"] = analysis.subnet_statistics(graph, relations).to_dict("records")
-                found["overlap"] = analysis.subnet_overlap(graph, relations).to_dict("records")
-            if communities:
-                from hetgraph.relations import analysis
-
-                names = analysis.communities(graph, relations=relations).groupby("community")["name"]
-                found["communities"] = [
-                    {"community": number, "users": len(group), "most_linked": group.tolist()[:5]}
-                    for number, group in names
-                ]
-            return found
+            return status.info(step, subnets, communities)
 
     def build_relations(
         self,
@@ -204,7 +177,7 @@ class Workspace:
 
         with session(self.store) as step:
             names = [models] if isinstance(models, str | Model) else models or [default_model(step.graph)]
-            chosen = _with_settings(names, options.get("seed", 0), settings or {})
+            chosen = with_shared_settings(names, options.get("seed", 0), settings or {})
             return evaluate(chosen, step.graph, relations=step.relations(relations), **options)
 
     def tune(
@@ -266,7 +239,7 @@ class Workspace:
 
         return browse(self.store, neo4j, page, show)
 
-    def clean_neo4j(self) -> Any:
+    def clean_neo4j(self) -> dict[str, int]:
         """Delete from Neo4j what this workspace wrote there, and nothing else."""
         with self._changing() as step:
             return step.needed_database("Cleaning").clean()
@@ -278,16 +251,3 @@ class Workspace:
             self.store.read_graph(None)
         with session(self.store, write=True) as step:
             yield step
-
-
-def _with_settings(models: Sequence[str | Model], seed: int, settings: Mapping[str, Any]) -> list[Model]:
-    plain = [make_model(model, seed) for model in models]
-
-    def takes(model: Model, key: str) -> bool:
-        return key in model.settings_class.model_fields or (key == "preset" and settings[key] in model.presets)
-
-    homeless = {key for key in settings if not any(takes(model, key) for model in plain)}
-    shares = [
-        {key: value for key, value in settings.items() if takes(model, key) or key in homeless} for model in plain
-    ]
-    return [make_model(model, seed, share) for model, share in zip(models, shares, strict=True)]
