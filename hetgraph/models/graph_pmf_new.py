@@ -9,19 +9,16 @@ from scipy import sparse
 
 from hetgraph.base.errors import HetgraphError, listing, unknown
 from hetgraph.base.progress import note
-from hetgraph.graph import HeteroGraph
 from hetgraph.graph.ids import as_ids
-from hetgraph.graph.schema import HAS_TAG, ITEM, TAG, TAGGED, TRUSTS
+from hetgraph.graph.schema import HAS_TAG, ITEM, TAGGED, TRUSTS
+from hetgraph.models.given import given_ratings, given_rows, one_row, with_liked
 from hetgraph.models.graph_pmf_inputs import SIDES, beyond, edge_features
 from hetgraph.models.recommending import wanted_items
 from hetgraph.numeric.matrices import with_data
 from hetgraph.numeric.ranking import rank_scores
-from hetgraph.relations.ratings import rating_scale
 
 if TYPE_CHECKING:
     from hetgraph.models.graph_pmf import GraphPMF
-
-LIKED_PER_TAG = 5
 
 
 class NewNode:
@@ -30,10 +27,10 @@ class NewNode:
     def __init__(self, model: "GraphPMF", side: int, ratings: Any, links: Mapping[str, Any]) -> None:
         self._model, self._scorer, self._side = model, (scorer := model.scorer), side
         graph, factors = scorer.graph, scorer.factors
-        self._rated = rated = _ratings(graph, SIDES[1 - side], ratings)
+        self._rated = rated = given_ratings(graph, SIDES[1 - side], ratings)
         links = {name: ids for name, ids in links.items() if ids is not None and len(as_ids(ids))}
         if side == 0 and TAGGED in links and TAGGED not in graph.edges:
-            rated = _with_liked(graph, rated, links.pop(TAGGED), scorer.crowds[0])
+            rated = with_liked(graph, rated, links.pop(TAGGED), scorer.crowds[0])
         rows = self._link_rows(links)
         sources = []
         for source in scorer.sources[side]:
@@ -105,61 +102,6 @@ class NewNode:
                 continue
             if name not in hops:
                 raise unknown(f"edge type for a new {SIDES[self._side].lower()}:", name, sorted(hops))
-            found = np.unique(_find(graph, hops[name].end, ids))
-            rows[hops[name]] = _one_row(graph, hops[name].end, found[found >= 0], 1.0)
+            found = np.unique(given_rows(graph, hops[name].end, ids))
+            rows[hops[name]] = one_row(graph, hops[name].end, found[found >= 0], 1.0)
         return rows
-
-
-def _find(graph: HeteroGraph, label: str, keys: Any) -> np.ndarray:
-    """The rows of nodes given by id or else by name. Unknown ones are -1, and are named in a note."""
-    nodes = graph.nodes[label]
-    rows = nodes.index(ids := as_ids(keys, f"{label} id"))
-    for at in np.flatnonzero(rows < 0):
-        try:
-            rows[at] = nodes.find(ids[at].as_py())
-        except HetgraphError as error:
-            note(f"{error} It is left out.")
-    return rows
-
-
-def _one_row(graph: HeteroGraph, label: str, rows: np.ndarray, values: Any) -> sparse.csr_array:
-    order = np.argsort(rows)
-    parts = np.broadcast_to(values, rows.shape)[order], rows[order].astype(np.int32), np.array([0, len(rows)], np.int32)
-    return sparse.csr_array(parts, (1, len(graph.nodes[label])))
-
-
-def _ratings(graph: HeteroGraph, label: str, given: Any) -> sparse.csr_array:
-    """A row of ratings from a mapping, or from a list of nodes, which count as rated at the top of the scale."""
-    low, high = rating_scale(graph)
-    if not isinstance(given, Mapping | pd.Series):
-        given = dict.fromkeys(() if given is None else as_ids(given).to_pylist(), high)
-    elif graph.implicit and len(given):
-        counts = pd.Series(_numbers(given), given.keys())
-        given = np.minimum(5 * (counts.rank() - 0.5) // len(counts), 4) + 1 if label == ITEM else counts * 0 + 3
-    values = _numbers(given)
-    if len(outside := values[(values < low) | (values > high)]):
-        raise HetgraphError(f"The rating {outside[0]:g} is outside the scale, which runs from {low:g} to {high:g}.")
-    rows = _find(graph, label, list(given.keys()))
-    last = pd.Series(values[rows >= 0], rows[rows >= 0])
-    last = last[~last.index.duplicated(keep="last")]
-    return _one_row(graph, label, last.index.to_numpy(), last.to_numpy())
-
-
-def _numbers(given: Any) -> np.ndarray:
-    values = pd.to_numeric(pd.Series([value for _, value in given.items()], dtype=object), errors="coerce")
-    if not (finite := np.isfinite(numbers := values.to_numpy(np.float64))).all():
-        raise HetgraphError(f"The rating of {list(given.keys())[finite.argmin()]!r} is not a number.")
-    return numbers
-
-
-def _with_liked(graph: HeteroGraph, rated: sparse.csr_array, tags: Any, crowds: np.ndarray) -> sparse.csr_array:
-    """Where only items have tags, a user's tags stand for top ratings of the most rated items that carry them."""
-    if HAS_TAG not in graph.edge_types:
-        note(f"The model was fitted without tags, so these are left out: {listing(as_ids(tags))}.")
-        return rated
-    rows = _find(graph, TAG, tags)
-    carriers = (graph.matrix(HAS_TAG)[:, [row]].nonzero()[0] for row in rows[rows >= 0])
-    liked = [items[np.argsort(-crowds[items], kind="stable")[:LIKED_PER_TAG]] for items in carriers]
-    items = np.setdiff1d(np.concatenate([rated.indices, *liked]), rated.indices)
-    values = np.concatenate([rated.data, np.full(len(items), rating_scale(graph)[1])])
-    return _one_row(graph, ITEM, np.concatenate([rated.indices, items]), values)

@@ -28,7 +28,7 @@ RARITY = (0.0, 0.25)
 BLOCK_WORK = 60_000
 NODE_WORK = 12
 """A node costs about as much as this many ratings."""
-CUT_SAMPLE = 20_000
+CUT_SAMPLE = 10_000
 TINY = 1e-6
 
 
@@ -163,7 +163,7 @@ class _Side:
             kernels.measure(block.start, block.stop, *given, *space, chain.latent, curvature, slope, self.squares)
 
         list(thread_map(measure, self.blocks))
-        if chain.sweeps > 2:
+        if chain.sweeps > 2 and chain.sweeps % 2:
             gamma = random.standard_gamma(self.noise_shape + self.degree / 2)
             self.precision[:] = gamma / (self.noise_shape + self.squares / 2)
             self._draw_slack(random)
@@ -177,7 +177,7 @@ class _Side:
             self.sources, *self.features, *likelihood, *spreads, chain.pool, chain.key(), width, *results
         )
         self._draw_scales(squares, random)
-        partners = other.own.take(self.ratings[1][:: len(self.levels) // 500 + 1], 0)
+        partners = other.own.take(self.ratings[1][:: len(self.levels) // 200 + 1], 0)
         lanes = np.array([self.scales[-1] ** -2, np.einsum("ij,ij->j", partners, partners) / len(partners)])
         lanes[1, 0], key = 1, chain.key()
 

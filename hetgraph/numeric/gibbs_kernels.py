@@ -104,55 +104,69 @@ def draw_nodes(  # type: ignore[no-untyped-def]
     size, one, zero = len(width), np.float32(1), filled(0, width)
     for node in range(start, stop):
         stiffness = load(spreads, 0, width) / spliced(slack[0, node], 1, filled(slack[1, node], width))
-        for k in range(size):
-            store(system, k, zero)
-        solution = stiffness * load(prior, node, width)
-        for first in range(indptr[node], indptr[node + 1], GATHERED):
-            count = min(GATHERED, indptr[node + 1] - first)
-            for j in range(count):
-                at = np.uint64(first + j)
-                partner = load(other, others[at], width)
-                design = spliced(one, 1, partner)
-                scaled = design * (own_precision[node] * other_precision[others[at]])
-                solution += scaled * (latent[at] - lane(partner, 0))
-                store(gathered, j, design)
-                store(weighted, j, scaled)
-            for k in range(0, size, 8):
-                a, b = load(system, k, width), load(system, k + 1, width)
-                c, d = load(system, k + 2, width), load(system, k + 3, width)
-                e, f = load(system, k + 4, width), load(system, k + 5, width)
-                g, h = load(system, k + 6, width), load(system, k + 7, width)
+        place = scramble(key, node) & np.uint64(POOL - 1)
+        if indptr[node + 1] - indptr[node] < 2:
+            # Most items of a sparse network have one rating, which changes the prior in one direction only.
+            solution, spread = load(prior, node, width), 1 / stiffness
+            scatter = root(spread) * load(noise, place, width)
+            for only in range(indptr[node], indptr[node + 1]):
+                partner = load(other, others[only], width)
+                design, blur = spliced(one, 1, partner), one / (own_precision[node] * other_precision[others[only]])
+                gain = spread * design / (blur + total(spread * design * design))
+                solution += gain * (latent[only] - lane(partner, 0) - total(design * solution))
+                scatter -= gain * (total(design * scatter) + np.sqrt(blur) * noise[place + np.uint64(size)])
+                spread -= gain * design * spread
+            store(coupling, node, filled(size, width))
+        else:
+            for k in range(size):
+                store(system, k, zero)
+            solution = stiffness * load(prior, node, width)
+            for first in range(indptr[node], indptr[node + 1], GATHERED):
+                count = min(GATHERED, indptr[node + 1] - first)
                 for j in range(count):
-                    design = load(gathered, j, width)
-                    a, b = a + design * weighted[j, k], b + design * weighted[j, k + 1]
-                    c, d = c + design * weighted[j, k + 2], d + design * weighted[j, k + 3]
-                    e, f = e + design * weighted[j, k + 4], f + design * weighted[j, k + 5]
-                    g, h = g + design * weighted[j, k + 6], h + design * weighted[j, k + 7]
-                for j, column in enumerate((a, b, c, d, e, f, g, h)):
-                    store(system, k + j, column)
-        diagonal, overlap = zero, zero
-        for k in range(size):
-            diagonal = spliced(diagonal, k, load(system, k, width))
-        store(gathered, 0, 1 / root(diagonal + 1e-12))
-        for k in range(size):
-            column = load(system, k, width)
-            overlap += magnitude(column) * gathered[0, k]
-            store(system, k, column + spliced(0, k, spliced(stiffness, k + 1, 0)))
-        store(coupling, node, overlap * load(gathered, 0, width))
-        # Gauss-Jordan elimination. What it leaves above each pivot is a column of a square root of the covariance.
-        scatter, spread, bits = zero, zero, scramble(key, node)
-        for k in range(size):
-            inverse = one / system[k, k]
-            pivot, unit = load(system, k, width), spliced(0, k, spliced(filled(1, width), k + 1, 0))
-            # Lane k is cleared and then set, since subtracting nearly all of it would leave only rounding error.
-            rest = 1 - unit
-            step = (unit - pivot * rest) * inverse
-            for j in range(k + 1, size):
-                store(system, j, load(system, j, width) * rest + step * system[j, k])
-            solution = solution * rest + step * lane(solution, k)
-            column = spliced(step, k + 1, 0) * np.sqrt(lane(pivot, k))
-            scatter += column * noise[(bits & np.uint64(POOL - 1)) + np.uint64(k)]
-            spread += column * column
+                    at = np.uint64(first + j)
+                    partner = load(other, others[at], width)
+                    design = spliced(one, 1, partner)
+                    scaled = design * (own_precision[node] * other_precision[others[at]])
+                    solution += scaled * (latent[at] - lane(partner, 0))
+                    store(gathered, j, design)
+                    store(weighted, j, scaled)
+                for k in range(0, size, 8):
+                    a, b = load(system, k, width), load(system, k + 1, width)
+                    c, d = load(system, k + 2, width), load(system, k + 3, width)
+                    e, f = load(system, k + 4, width), load(system, k + 5, width)
+                    g, h = load(system, k + 6, width), load(system, k + 7, width)
+                    for j in range(count):
+                        design = load(gathered, j, width)
+                        a, b = a + design * weighted[j, k], b + design * weighted[j, k + 1]
+                        c, d = c + design * weighted[j, k + 2], d + design * weighted[j, k + 3]
+                        e, f = e + design * weighted[j, k + 4], f + design * weighted[j, k + 5]
+                        g, h = g + design * weighted[j, k + 6], h + design * weighted[j, k + 7]
+                    for j, column in enumerate((a, b, c, d, e, f, g, h)):
+                        store(system, k + j, column)
+            diagonal, overlap = zero, zero
+            for k in range(size):
+                diagonal = spliced(diagonal, k, load(system, k, width))
+            store(gathered, 0, 1 / root(diagonal + 1e-12))
+            for k in range(size):
+                column = load(system, k, width)
+                overlap += magnitude(column) * gathered[0, k]
+                store(system, k, column + spliced(0, k, spliced(stiffness, k + 1, 0)))
+            store(coupling, node, overlap * load(gathered, 0, width))
+            # Gauss-Jordan elimination, which leaves a square root of the covariance above the pivots.
+            scatter, spread = zero, zero
+            for k in range(size):
+                inverse = one / system[k, k]
+                pivot, unit = load(system, k, width), spliced(0, k, spliced(filled(1, width), k + 1, 0))
+                # Lane k is cleared and then set: subtracting nearly all of it would leave only rounding error.
+                rest = 1 - unit
+                step = (unit - pivot * rest) * inverse
+                for j in range(k + 1, size):
+                    store(system, j, load(system, j, width) * rest + step * system[j, k])
+                solution = solution * rest + step * lane(solution, k)
+                column = spliced(step, k + 1, 0) * np.sqrt(lane(pivot, k))
+                scatter += column * noise[place + np.uint64(k)]
+                spread += column * column
         store(own, node, solution + scatter)
         stray = solution + scatter - load(prior, node, width)
         stray = stray * stray * load(spreads, 0, width)

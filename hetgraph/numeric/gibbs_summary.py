@@ -26,16 +26,17 @@ def features(
     `standard` comes from `standard_activity`. With `more`, each node's activity counts so many more ratings.
     """
     pattern = normalised(with_data(rated, np.ones(rated.nnz)), 2)
-    activity = (_activity(rated, sources, more) - standard[0]) / standard[1]
+    activity = (_activity(rated, sources, more).clip(*standard[2:]) - standard[0]) / standard[1]
     return [pattern, *sources, sparse.csr_array(activity), sparse.csr_array(np.ones((rated.shape[0], 1)))]
 
 
 def standard_activity(rated: sparse.csr_array, sources: Sequence[sparse.csr_array]) -> np.ndarray:
-    """The centre and the divisor that give rows of activity about unit length."""
+    """The centre and the divisor that give rows of activity about unit length, then the range that ratings cover."""
     activity, weights = _activity(rated, sources, 0), np.sqrt(degrees(rated))
     centre = np.average(activity, 0, weights)
     spread = np.sqrt(np.average((activity - centre) ** 2, 0, weights))
-    return np.array([centre, np.maximum(spread, 0.2) * np.sqrt(len(centre))])
+    seen = activity[weights > 0]
+    return np.array([centre, np.maximum(spread, 0.2) * np.sqrt(len(centre)), seen.min(axis=0), seen.max(axis=0)])
 
 
 def _activity(rated: sparse.csr_array, sources: Sequence[sparse.csr_array], more: int) -> np.ndarray:
@@ -75,6 +76,13 @@ class Prior:
     variances: np.ndarray
     """By source (the nodes' own part last), run and lane."""
     standard: np.ndarray
+    shares: np.ndarray
+    """For each of the sources that `features` is given, the share of the nodes that have any of it."""
+
+    def freedom(self, sources: Sequence[sparse.csr_array]) -> np.ndarray:
+        """The prior variances of a new node. What others have and it lacks may just be unknown, so that adds to them."""
+        lacking = self.shares * [source.nnz == 0 for source in sources]
+        return self.variances[-1] + np.tensordot(lacking, self.variances[1 : len(sources) + 1], 1)
 
     def part(self, source: int, rows: sparse.csr_array) -> np.ndarray:
         """What one source adds to each node, given their rows of it."""
@@ -124,7 +132,7 @@ class Factors:
         prior, other = self.priors[side], self.placed[1 - side]
         centre = prior.mean(features(rated, sources, prior.standard))[0].astype(np.float64)
         # The weights are known only roughly, so half of what they could explain is left to the node.
-        variances = prior.variances[-1] + prior.variances[0] / 2 * (rated.nnz > 0)
+        variances = prior.freedom(sources) + prior.variances[0] / 2 * (rated.nnz > 0)
         partners = other.nodes[rated.indices].astype(np.float64).swapaxes(0, 1)
         design, lanes = with_unit_bias(partners), np.eye(centre.shape[1])
         levels, noise = self.scale.levels(rated.data), self.placed[side].noise[-1:]
@@ -171,7 +179,8 @@ def summarise(
     priors = []
     for side, matrix, given, standard in zip(sides, rated, sources, standards, strict=True):
         widths = [matrix.shape[1], *(source.shape[1] for source in given), standard.shape[1], 1]
-        priors.append(Prior(side.weights, np.cumsum([0, *widths]), side.variances, standard))
+        shares = np.array([np.mean(degrees(source) > 0) for source in given])
+        priors.append(Prior(side.weights, np.cumsum([0, *widths]), side.variances, standard, shares))
     placed, trained = [], []
     for side, prior, other, matrix, given in zip(sides, priors, priors[::-1], rated, sources, strict=True):
         count, noise, doubt = matrix.shape[0], side.noise.mean(axis=1), side.doubt.mean(axis=1)
@@ -182,7 +191,7 @@ def summarise(
         nodes = np.concatenate([nodes, prior.mean(prior.asked(nothing[0], nothing[1:]))])
         echo = np.einsum("nrk,nrk->n", other.weights[:count], with_unit_bias(nodes[:-1])) / len(runs)
         reach = (ASKED / np.sqrt(np.append(degrees(matrix), 0) + 1)).astype(np.float32)
-        stranger = _stranger_doubt(prior, sides[1 if side is sides[0] else 0].nodes, matrix)
+        stranger = _stranger_doubt(prior.freedom(nothing[1:]), sides[1 if side is sides[0] else 0].nodes, matrix)
         ends = zip((echo, noise, doubt), (0, np.median(noise), stranger), strict=True)
         placed.append(Placed(nodes, reach, *(np.append(known, np.float32(unknown)) for known, unknown in ends)))
     users, items = np.repeat(np.arange(rated[0].shape[0]), degrees(rated[0])), rated[0].indices
@@ -191,7 +200,7 @@ def summarise(
     return Factors(tuple(placed), tuple(priors), scale), fitted
 
 
-def _stranger_doubt(prior: Prior, others: np.ndarray, rated: sparse.csr_array) -> float:
-    """The variance of a score that comes of not knowing a node's own part."""
+def _stranger_doubt(variances: np.ndarray, others: np.ndarray, rated: sparse.csr_array) -> float:
+    """The variance of a score that comes of knowing nothing of a node."""
     design = with_unit_bias(others[rated.indices[:: rated.nnz // 1000 + 1]])
-    return float((design**2 * prior.variances[-1]).sum(axis=2).mean())
+    return float((design**2 * variances).sum(axis=2).mean())
