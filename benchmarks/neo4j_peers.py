@@ -98,7 +98,8 @@ def write_back(database: Database, engine: str) -> None:
 
 
 def delete(connection: Connection, pattern: str) -> None:
-    connection.frame(f"MATCH {pattern} CALL (r) {{ DELETE r }} IN TRANSACTIONS OF 5000 ROWS", write=True)
+    with connection.session(write=True) as session:
+        session.run(f"MATCH {pattern} CALL (r) {{ DELETE r }} IN TRANSACTIONS OF 5000 ROWS").consume()
 
 
 def wipe(connection: Connection) -> None:

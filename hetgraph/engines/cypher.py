@@ -78,7 +78,8 @@ class CypherEngine:
 
     def composite(self, subnets: Sequence[tuple[float, str | sparse.csr_array]], k: int | None) -> sparse.csr_array:
         """The summed strengths of subnets between users, each an edge type or the matrix of a relation."""
-        parameters, branches, matrices = Parameters(), [], {}
+        parameters, branches = Parameters(), []
+        matrices: dict[str, sparse.csr_array] = {}
         users = self.internal[USER]
         work = np.zeros(len(users))
         for strength, subnet in subnets:

@@ -10,10 +10,11 @@ from neo4j import Transaction
 
 from hetgraph.base.errors import HetgraphError
 from hetgraph.base.progress import track
-from hetgraph.neo4j.connection import OutOfMemory
+from hetgraph.neo4j.connection import Connection, OutOfMemory
 from hetgraph.neo4j.ledger import Entry, Ledger
 from hetgraph.neo4j.quoting import name
 from hetgraph.neo4j.scan import concurrently
+from hetgraph.neo4j.templates import template
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -21,8 +22,8 @@ R = TypeVar("R")
 BATCH = 4_000
 """About how many nodes or edges one statement writes. Larger batches are slower, for the server's garbage collector."""
 
-AT_ONCE = 500_000
-"""The most nodes and edges that one transaction changes."""
+AT_ONCE = 250_000
+"""The most nodes and edges that one transaction changes, for each gigabyte of the server's heap up to four."""
 
 
 @dataclass
@@ -62,12 +63,21 @@ def carry_out(ledger: Ledger, entries: Sequence[Entry], size: int, work: Callabl
 
     It may be run again after a rollback. Its reads see only what is committed.
     """
-    if size <= AT_ONCE:
+    if size <= AT_ONCE or size <= AT_ONCE * min(heap_gigabytes(ledger.connection), 4):
         try:
             return ledger.connection.transact(lambda inside: work(Change(ledger, entries, inside)), write=True)
         except OutOfMemory:
             pass
     return work(Change(ledger, entries))
+
+
+def heap_gigabytes(connection: Connection) -> float:
+    """The server's heap, judged by the 70% of it that transactions get, or 0 if this user may not know."""
+    try:
+        limit = connection.read(template("store/memory"))[0][0]
+    except (HetgraphError, IndexError):
+        return 0
+    return float(limit[:-3]) * {"MiB": 2**-10, "GiB": 1}[limit[-3:]] / 0.7 if limit[-3:] in ("MiB", "GiB") else 0
 
 
 def assignments(keys: Sequence[str], stamp: str) -> str:
@@ -98,4 +108,4 @@ def _values(column: pd.Series, key: str) -> list[Any]:
     values = column.to_numpy()
     if key == "time" and values.dtype == float and (values % 1 == 0).all():
         return values.astype(np.int64).tolist()
-    return (np.where(gaps, None, values) if (gaps := pd.isna(values)).any() else values).tolist()
+    return (column.astype(object).where(column.notna(), None) if column.hasnans else values).tolist()

@@ -11,7 +11,6 @@ from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
 
 import neo4j
-import pandas as pd
 from neo4j import exceptions
 
 from hetgraph.base.errors import HetgraphError
@@ -86,12 +85,6 @@ class Connection:
     def write(self, query: str, /, **parameters: Any) -> list[neo4j.Record]:
         """The rows of a query that may write."""
         return self.transact(lambda transaction: list(transaction.run(query, parameters)), write=True)
-
-    def frame(self, query: str, parameters: dict[str, Any] | None = None, write: bool = False) -> pd.DataFrame:
-        """The rows of a query as a table, with nodes as dictionaries. It runs once, so it may use IN TRANSACTIONS."""
-        with self.session(write) as session:
-            result = session.run(query, parameters)
-            return pd.DataFrame(result.data(), columns=list(result.keys()))
 
     def transact(self, work: Callable[[neo4j.Transaction], T], write: bool = False) -> T:
         """Run `work` in one transaction, again from its start if it loses a deadlock or the like."""

@@ -24,7 +24,7 @@ class OwnEdges:
     """
 
     ledger: Ledger
-    type: str
+    kind: str
     stamp: str
     """The property that holds the stamp."""
     properties: Mapping[str, type]
@@ -36,7 +36,7 @@ class OwnEdges:
         for key, kind in self.properties.items() if values else ():
             columns[f".{key}"] = (f"toFloatOrNull(r.{name(key)})" if kind is float else f"r.{name(key)}"), kind
         condition = f"r.{self.stamp} = {self.ledger.stamp}"
-        return scan_edges(self.ledger.connection, EdgeLayout(self.type, "", ""), sources, condition, columns)
+        return scan_edges(self.ledger.connection, EdgeLayout(self.kind, "", ""), sources, condition, columns)
 
     def plan(self, found: pd.DataFrame, wanted: pd.DataFrame, prune: bool = True) -> "Plan":
         """What turns `found` into `wanted`. Edges that are not wanted go only if `prune`."""
@@ -86,14 +86,14 @@ class Plan:
             parts = np.split(rows, np.searchsorted(rows, starts[1:-1]))
             return self._write(transaction, [tables[at].iloc[part - starts[at]] for at, part in enumerate(parts)])
 
-        return sum(change.each(write, batches, f"Writing {self.edges.type}"))
+        return sum(change.each(write, batches, f"Writing {self.edges.kind}"))
 
     def _write(self, transaction: Transaction, batch: list[pd.DataFrame]) -> int:
         edges, (create, update, delete) = self.edges, batch
-        slots = {"type": name(edges.type), "stamp": edges.stamp, "properties": assignments(self.keys, edges.stamp)}
-        for path, rows, ids in ("create", create, ["source", "target"]), ("update", update, ["edge"]):
+        slots = {"type": name(edges.kind), "stamp": edges.stamp, "properties": assignments(self.keys, edges.stamp)}
+        for path, rows, ids in ("create", create, _ends(create)), ("update", update, {"edge": update["edge"].tolist()}):
             if len(rows):
-                values = parameters(rows, self.keys) | {column: rows[column].tolist() for column in ids}
+                values = parameters(rows, self.keys) | ids
                 result = transaction.run(template(f"store/{path}_edges", **slots), values, stamp=edges.ledger.stamp)
                 if result.value()[0] != len(rows):
                     raise moved()
@@ -102,6 +102,17 @@ class Plan:
         keys = [*edges.properties, edges.stamp]
         values = {"edge": delete["edge"].tolist(), "keys": keys, "emptied": {**dict.fromkeys(keys), DERIVED: 0}}
         return transaction.run(template("store/delete_edges", **slots), values, stamp=edges.ledger.stamp).value()[0]
+
+
+def _ends(edges: pd.DataFrame) -> dict[str, list[int]]:
+    """The ends of edges, with a source given once for each run of edges that leave it."""
+    source = edges["source"].to_numpy()
+    starts = np.flatnonzero(np.diff(source, prepend=-1))
+    return {
+        "source": source[starts].tolist(),
+        "starts": [*starts.tolist(), len(source)],
+        "target": edges["target"].tolist(),
+    }
 
 
 def _by_source(source: np.ndarray) -> np.ndarray:

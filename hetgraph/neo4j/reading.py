@@ -180,9 +180,9 @@ def _assembled(
     ids = {kind: as_ids(found["id"]) for kind, found in nodes.items()}
     for kind, found in nodes.items():
         if not found["id"].is_unique:
-            place, repeated = layout.nodes[kind], found["id"][found["id"].duplicated()].unique()
+            keyed, repeated = layout.nodes[kind], found["id"][found["id"].duplicated()].unique()
             raise HetgraphError(
-                f"Several {place.label} nodes in Neo4j have the same {place.key}: {listing(map(repr, repeated), 5)}. "
+                f"Several {keyed.label} nodes in Neo4j have the same {keyed.key}: {listing(map(repr, repeated), 5)}. "
                 "A key must name one node, so merge or delete the repeats."
             )
         properties = {column[1:]: found[column] for column in found if column.startswith(".")}
@@ -246,6 +246,6 @@ def _seconds(values: np.ndarray, place: EdgeLayout) -> np.ndarray:
         raise HetgraphError(
             f"The {place.time} of a {place.type} edge is not a time: {texts[moments.isna()].iloc[0]!r}."
         )
-    seconds = np.where(dated, None, values).astype(float)
+    seconds = np.where(dated, np.nan, values).astype(float)
     seconds[dated] = (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
     return seconds

@@ -150,7 +150,9 @@ class Database:
         only = None if users is None else np.unique(table["source"])
         entry = Entry(derived.RECOMMENDED, "recommendations", {})
         table = table.drop_duplicates(["source", "target"])
-        return derived.write_derived(self._ledger, self._read, entry, (USER, ITEM), table, only)
+        written = derived.write_derived(self._ledger, self._read, entry, (USER, ITEM), table, only)
+        note(f"Stored {len(table):,} recommendations in Neo4j as {entry.type} edges, with {written:,} changes.")
+        return written
 
     def unfinished(self) -> list[str]:
         """The relations, and ``recommendations``, that an interrupted write left incomplete in Neo4j."""

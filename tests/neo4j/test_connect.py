@@ -160,4 +160,4 @@ def test_failures_to_connect_give_one_message_and_leave_no_workspace(empty_neo4j
 
 def test_reading_refuses_writes(books):
     with pytest.raises(HetgraphError, match="needs --write"):
-        books.connection.frame("CREATE (:Person)")
+        books.connection.read("CREATE (:Person)")

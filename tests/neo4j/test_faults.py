@@ -137,3 +137,8 @@ def test_a_transaction_too_large_for_the_server_is_done_in_batches(empty_neo4j, 
         database.load(graph := random_graph(0))
         assert database.read() == graph
         assert len(contents(database)) == 1 + graph.summary()["count"].sum()
+
+
+def test_the_size_of_a_transaction_follows_the_servers_heap(empty_neo4j):
+    with opened(empty_neo4j) as database:
+        assert changes.heap_gigabytes(database.connection) == pytest.approx(1, abs=0.1)
