@@ -55,6 +55,8 @@ class GraphPMF(Model):
         with progress("Sampling", sweeps := self.settings.sweeps) as advance:
             neighbours = [Neighbours(term.side, weights) for term, weights in found]
             fit = fit_chain(ratings, matrices, held, neighbours, self.settings.rank, sweeps, random, advance)
+        if held.mean() > 0.1:  # So much was held out that the neighbours are worth finding again.
+            found = list(self._neighbours(graph, relations, names, np.zeros_like(held)))
         self.state |= fit_arrays(fit)
         self.facts["neighbours"] = terms = []
         variances: Any = Counter()

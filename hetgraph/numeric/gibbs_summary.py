@@ -80,7 +80,7 @@ class Prior:
     """For each of the sources that `features` is given, the share of the nodes that have any of it."""
 
     def freedom(self, sources: Sequence[sparse.csr_array]) -> np.ndarray:
-        """The prior variances of a new node. What others have and it lacks may just be unknown, so that adds to them."""
+        """A new node's prior variances. What others have and it lacks may just be unknown, so that adds to them."""
         lacking = self.shares * [source.nnz == 0 for source in sources]
         return self.variances[-1] + np.tensordot(lacking, self.variances[1 : len(sources) + 1], 1)
 
