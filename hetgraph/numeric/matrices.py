@@ -6,7 +6,8 @@ from scipy import sparse
 
 def with_data(matrix: sparse.csr_array, data: np.ndarray) -> sparse.csr_array:
     """A matrix with the same entries as `matrix`, and other values."""
-    return sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+    # SciPy sorts indices in place whenever it likes, so only sorted ones can be shared.
+    return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape, copy=not matrix.has_sorted_indices)
 
 
 def degrees(matrix: sparse.csr_array) -> np.ndarray:
