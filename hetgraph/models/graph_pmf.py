@@ -58,7 +58,7 @@ class GraphPMF(Model):
         if held.mean() > 0.1:  # So much was held out that the neighbours are worth finding again.
             found = list(self._neighbours(graph, relations, names, np.zeros_like(held)))
         self.state |= fit_arrays(fit)
-        self.facts["neighbours"] = terms = []
+        terms = self.facts.setdefault("neighbours", [])
         variances: Any = Counter()
         learnt = fit.corrections.strengths, fit.corrections.variances
         for (term, weights), strength, variance in zip(found, *learnt, strict=True):

@@ -45,7 +45,8 @@ def edge_sources(graph: HeteroGraph, label: str) -> list[Source]:
 
 def edge_features(weights: sparse.csr_array) -> sparse.csr_array:
     """Rows of unit length from edge weights, on a log scale so that a large count does not drown the rest."""
-    return normalised(with_data(weights, np.sign(weights.data) * np.log1p(abs(weights.data))), 2)
+    features = normalised(with_data(weights, np.sign(weights.data) * np.log1p(abs(weights.data))), 2)
+    return with_data(features, features.data.astype(np.float32))
 
 
 def beyond(features: sparse.csr_array, onward: sparse.csr_array) -> sparse.csr_array:

@@ -106,7 +106,7 @@ class Parts:
             return Reason(what, contribution, links)
         verbs = {(TRUSTS, True): f"trust {names}", (TRUSTS, False): f"are trusted by {names}"}
         verbs[TAGGED, True] = f"tag with {names}"
-        what = verbs.get((source.name, hop.forward)) if hop else None
+        what = verbs.get((source.name, hop.forward), "") if hop else ""
         text = f"People who, like you, {what or f'are linked to {names} ({source.name})'} tend to rate it"
         return Reason(f"{text} {'higher' if contribution > 0 else 'lower'}", contribution, links)
 
@@ -115,7 +115,8 @@ class Parts:
         if len(hops) < 2:
             return [wording.step(self.graph, hop, start, end) for hop in hops]
         halves = zip((hops[0], hops[1].reversed()), (start, end), strict=True)
-        middle = np.intersect1d(*(wording.neighbours(hop.matrix(self.graph), row) for hop, row in halves))[0]
+        from_start, from_end = (wording.neighbours(hop.matrix(self.graph), row) for hop, row in halves)
+        middle = np.intersect1d(from_start, from_end)[0]
         return [wording.step(self.graph, hops[0], start, middle), wording.step(self.graph, hops[1], middle, end)]
 
     def _neighbours(self, at: int, pair: int, contribution: float) -> Reason:

@@ -25,6 +25,8 @@ SLACK_SHAPES = (8.0, 3.0)
 """The same for what divides one node's prior variance, of its bias and of its factors. It makes the tails heavy."""
 RARITY = (0.0, 0.25)
 """A user's and an item's prior variance of the bias falls with this power of their number of ratings."""
+LARGE = 300_000
+"""With more ratings the prior, which one thread must draw alone, is drawn in every other sweep."""
 BLOCK_WORK = 60_000
 NODE_WORK = 12
 """A node costs about as much as this many ratings."""
@@ -85,11 +87,10 @@ class Sampler:
             self.advance(1)
             if self.sweeps % (2 if self.sweeps < 20 else 6) == 0:
                 self._refit_cuts()
-        columns = slice(self.rank + 1)
-        return [
-            Average(*((part[:, columns] if part.ndim == 2 else part) / sweeps for part in side.sums))
-            for side in self.sides
-        ]
+        for part in (part for side in self.sides for part in side.sums):
+            part /= sweeps
+        lanes = slice(self.rank + 1)
+        return [Average(*(part[:, lanes] if part.ndim == 2 else part for part in side.sums)) for side in self.sides]
 
     def mean_cuts(self, sweeps: int) -> np.ndarray:
         """The cut points averaged over the latest sweeps, since they drift along with the biases."""
@@ -145,6 +146,7 @@ class _Side:
             self.scales = self.limits.copy()
 
     def restart(self) -> None:
+        self.sums: tuple[np.ndarray, ...] = ()  # The last run's are freed before the next are made.
         nodes, weights = (aligned_zeros(*part.shape) for part in (self.own, self.weights))
         noise, doubt = np.zeros((2, self.count), np.float32)
         self.sums = nodes, weights, noise, doubt, np.zeros_like(self.scales)
@@ -167,16 +169,8 @@ class _Side:
             gamma = random.standard_gamma(self.noise_shape + self.degree / 2)
             self.precision[:] = gamma / (self.noise_shape + self.squares / 2)
             self._draw_slack(random)
-        squares = np.empty_like(self.scales)
-        likelihood, spreads = (
-            (curvature, slope, self.own, self.precision),
-            (self.scales, self.limits, self.slack, self.coupling),
-        )
-        results = self.weights, self.prior, *scratch, squares
-        kernels.draw_prior(
-            self.sources, *self.features, *likelihood, *spreads, chain.pool, chain.key(), width, *results
-        )
-        self._draw_scales(squares, random)
+        if chain.sweeps < 20 or chain.sweeps % 2 or len(self.levels) <= LARGE:
+            self._draw_prior(chain, curvature, slope, scratch)
         partners = other.own.take(self.ratings[1][:: len(self.levels) // 200 + 1], 0)
         lanes = np.array([self.scales[-1] ** -2, np.einsum("ij,ij->j", partners, partners) / len(partners)])
         lanes[1, 0], key = 1, chain.key()
@@ -192,6 +186,18 @@ class _Side:
         noise += 1 / self.precision
         variances[:-1] += self.scales[:-1] ** 2
         variances[-1] += self.scales[-1] ** 2 * np.repeat(self.slack.mean(axis=1), [1, len(width) - 1])
+
+    def _draw_prior(self, chain: Sampler, curvature: np.ndarray, slope: np.ndarray, scratch: list[np.ndarray]) -> None:
+        squares = np.empty_like(self.scales)
+        likelihood, spreads = (
+            (curvature, slope, self.own, self.precision),
+            (self.scales, self.limits, self.slack, self.coupling),
+        )
+        results = self.weights, self.prior, *scratch, squares
+        kernels.draw_prior(
+            self.sources, *self.features, *likelihood, *spreads, chain.pool, chain.key(), chain.width, *results
+        )
+        self._draw_scales(squares, chain.random)
 
     def _draw_slack(self, random: np.random.Generator) -> None:
         for row, (shape, lanes, usual) in enumerate(

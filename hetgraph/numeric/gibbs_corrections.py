@@ -11,7 +11,7 @@ from hetgraph.numeric.gibbs_summary import Factors
 from hetgraph.numeric.matrices import entry_rows
 
 COVERAGE = 0.9
-NEIGHBOUR_PRIOR, ITEM_PRIOR, GAIN_PRIOR = (0.4, 0.3), (0.1, 0.15), (0.1, 0.1)
+NEIGHBOUR_PRIOR, ITEM_PRIOR, GAIN_PRIOR = (0.3, 0.35), (0.1, 0.15), (0.1, 0.1)
 """The mean and standard deviation of each kind of multiplier before any data."""
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hetgraph.numeric.gibbs import Sampler
+from hetgraph.numeric.gibbs import LARGE, Sampler
 from hetgraph.numeric.gibbs_corrections import Corrections, item_terms
 from hetgraph.numeric.gibbs_neighbours import Neighbours
 from hetgraph.numeric.gibbs_ordinal import Scale
@@ -17,8 +17,6 @@ from hetgraph.numeric.parallel import thread_map
 
 HELD_SHARE, MOST_HELD, FEWEST_HELD = 0.2, 50_000, 100
 VARIANCE_SAMPLE = 5_000
-MOST_FOR_TWO_CHAINS = 300_000
-"""Up to so many ratings, a second chain is a better use of a second core than a share of each sweep."""
 MOST_RUNS, KEPT_NODES = 3, 100_000
 """Each chain's averages are kept for as many runs of sweeps as fit in about this many rows."""
 
@@ -56,7 +54,8 @@ def fit_chain(
     """
     whole, scale, spread = (ratings, ratings.T.tocsr()), Scale.of(ratings.data), ratings.data.std() or 1.0
     standards = [standard_activity(*side) for side in zip(whole, sources, strict=True)]
-    chains = 2 if ratings.nnz <= MOST_FOR_TWO_CHAINS else 1
+    # On small data a second chain is a better use of a second core than a share of each sweep.
+    chains = 2 if ratings.nnz <= LARGE else 1
     runs, sixth = int(np.clip(KEPT_NODES // sum(ratings.shape) // chains, 1, MOST_RUNS)), sweeps // 6
     corrections = [Corrections.assumed(len(neighbours))]
 

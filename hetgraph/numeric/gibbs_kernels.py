@@ -15,9 +15,9 @@ POOL = 1 << 16
 GATHERED = 128
 
 # Least-squares fits that need no exp or log, so that their loop uses SIMD. Highest power first.
-TAIL = tuple(np.float32([1.9870224e-05, -0.00011666475, 0.00074935714, 0.0018766367, 0.022360912, 0.049512264, 1]))
+TAIL = tuple(map(np.float32, [1.9870224e-05, -1.1666475e-4, 7.4935714e-4, 0.0018766367, 0.022360912, 0.049512264, 1]))
 """``Φ(-x) = TAIL(x)⁻¹⁶ / 2`` to within 0.0003, and to within 1% as far as x = 6."""
-QUANTILE = tuple(np.float32([2.809, -2.22168, -0.21362, 2.80309, -1.23139, 5.46724]))
+QUANTILE = tuple(map(np.float32, [2.809, -2.22168, -0.21362, 2.80309, -1.23139, 5.46724]))
 """``Φ⁻¹(p) = y QUANTILE(y²)`` with ``y = p^⅛ - (1 - p)^⅛``, to within 0.004 as far as five deviations."""
 
 

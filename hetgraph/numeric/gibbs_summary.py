@@ -10,7 +10,7 @@ from scipy import sparse
 
 from hetgraph.numeric.gibbs import Average
 from hetgraph.numeric.gibbs_ordinal import Scale
-from hetgraph.numeric.matrices import degrees, normalised, with_data
+from hetgraph.numeric.matrices import degrees, with_data
 
 ASKED = 2 / 3
 """In training, a pair is always among what its user rated. A pair that is asked about joins them by this much."""
@@ -25,9 +25,10 @@ def features(
 
     `standard` comes from `standard_activity`. With `more`, each node's activity counts so many more ratings.
     """
-    pattern = normalised(with_data(rated, np.ones(rated.nnz)), 2)
+    pattern = with_data(rated, np.repeat(degrees(rated).clip(1).astype(np.float32) ** -0.5, degrees(rated)))
     activity = (_activity(rated, sources, more).clip(*standard[2:]) - standard[0]) / standard[1]
-    return [pattern, *sources, sparse.csr_array(activity), sparse.csr_array(np.ones((rated.shape[0], 1)))]
+    dense = (sparse.csr_array(part, dtype=np.float32) for part in (activity, np.ones((rated.shape[0], 1))))
+    return [pattern, *sources, *dense]
 
 
 def standard_activity(rated: sparse.csr_array, sources: Sequence[sparse.csr_array]) -> np.ndarray:
@@ -98,11 +99,11 @@ class Prior:
         pattern, *rest = features(rated, sources, self.standard, more=1)
         count = degrees(rated)
         shrink = 1 - ASKED * (1 - np.sqrt(count / (count + 1)))
-        return [with_data(pattern, pattern.data * np.repeat(shrink, count)), *rest]
+        return [with_data(pattern, pattern.data * np.repeat(shrink.astype(np.float32), count)), *rest]
 
     def mean(self, rows: Sequence[sparse.csr_array]) -> np.ndarray:
         """The prior mean of nodes with these features."""
-        return sum(self.part(source, matrix) for source, matrix in enumerate(rows))  # type: ignore[return-value]
+        return sum(self.part(source, matrix) for source, matrix in enumerate(rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +121,7 @@ class Factors:
 
     def scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         """The latent score of each pair."""
-        return dot_pairs(*self.vectors, users, items)
+        return dot_pairs(self.vectors[0], self.vectors[1], users, items)
 
     def deviations(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         """The standard deviation of each pair's latent value around its score."""
