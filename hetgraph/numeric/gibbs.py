@@ -17,9 +17,9 @@ from hetgraph.numeric.matrices import degrees, entry_rows
 from hetgraph.numeric.parallel import blocks, thread_map
 
 SOURCE_PRIOR = (0.3, 0.15)
-OWN_PRIOR = (0.5, 0.3)
+OWN_PRIOR = (0.5, 0.42)
 """The typical standard deviation of a bias and of a factor, in units of the noise."""
-NOISE_SHAPES = (8.0, 40.0)
+NOISE_SHAPES = (5.0, 40.0)
 """The shape and rate of the Gamma priors on users' and on items' noise precisions."""
 SLACK_SHAPES = (8.0, 3.0)
 """The same for what divides one node's prior variance, of its bias and of its factors. It makes the tails heavy."""

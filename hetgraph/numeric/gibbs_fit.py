@@ -17,7 +17,7 @@ from hetgraph.numeric.parallel import thread_map
 
 HELD_SHARE, MOST_HELD, FEWEST_HELD = 0.2, 50_000, 100
 VARIANCE_SAMPLE = 5_000
-MOST_RUNS, KEPT_NODES = 3, 100_000
+MOST_RUNS, KEPT_NODES = 3, 200_000
 """Each chain's averages are kept for as many runs of sweeps as fit in about this many rows."""
 
 
