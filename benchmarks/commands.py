@@ -1,0 +1,124 @@
+"""Every command as a whole process, and the main Python calls, on a small, a real and a large network."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import hetgraph as hg
+from benchmarks.harness import Bench, Row, best, hetgraph
+from hetgraph.readers.synthetic import power_law_network
+
+COMMANDS = [
+    "load",
+    "info",
+    "build-relations",
+    "similar 1",
+    "export {folder}/export",
+    "train graph-pmf",
+    "train path-blend",
+    "train mfrs",
+    "predict {folder}/pairs.csv",
+    "recommend 1",
+    "recommend 1 --model graph-pmf",
+    "recommend --all --output {folder}/lists.csv",
+    "explain 1 100",
+    "evaluate pmf",
+    "run --replace",
+]
+ON_NEO4J = ["load", "info", "build-relations", "build-relations", "recommend 1", "run --replace"]
+
+
+def commands(bench: Bench) -> Iterator[Row]:
+    """Seconds and peak memory, with the graph in the workspace."""
+    with tempfile.TemporaryDirectory() as scratch:
+        hetgraph("run", "sample", "-w", Path(scratch) / "warm")
+        sources = {"sample": ["sample"], "Epinions": [bench.data / "epinions"], "large": _large(Path(scratch))}
+        columns = {name: _times(COMMANDS, source, Path(scratch) / name) for name, source in sources.items()}
+    yield {"command": "`--help`", "sample": f"{min(hetgraph('--help')[1] for _ in range(3)):.2f} s"}
+    for at, command in enumerate(COMMANDS):
+        yield {
+            "command": f"`{command.replace('{folder}/', '')}`",
+            **{name: times[at] for name, times in columns.items()},
+        }
+
+
+def commands_on_neo4j(bench: Bench) -> Iterator[Row]:
+    """The same with the graph in a running local server. Memory is the client's."""
+    columns = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        sources = {"sample": ["sample"], "Epinions": [bench.data / "epinions"]}
+        for name, source in sources.items():
+            folder = Path(scratch) / name
+            hetgraph("neo4j", "start", "-w", folder / "workspace")
+            try:
+                columns[name] = _times(ON_NEO4J[:4], [*source, "--neo4j", "local"], folder)
+                hetgraph("train", "path-blend", "-w", folder / "workspace")
+                columns[name] += _times(ON_NEO4J[4:], [*source, "--neo4j", "local"], folder)
+            finally:
+                hetgraph("neo4j", "stop", "-w", folder / "workspace")
+    for at, command in enumerate(ON_NEO4J):
+        title = f"`{command}`" + ", unchanged data" * (command in ON_NEO4J[:at])
+        yield {"command": title, **{name: times[at] for name, times in columns.items()}}
+
+
+def calls(bench: Bench) -> Iterator[Row]:
+    """Public functions that no command above times, on Epinions."""
+    graph = bench.graph("Epinions")
+    rating, ranking = hg.GraphPMF().fit(graph), hg.PathBlend().fit(graph)
+    network, frames = (
+        graph.to_networkx(),
+        {"ratings": graph.edge_frame("RATED").set_axis(["user", "item", "rating"], axis=1)},
+    )
+    works = {
+        "from_frames": lambda: hg.from_frames(**frames),
+        "similar": lambda: hg.similar(graph, "1", "U-I-U"),
+        "GraphPMF.predict, one pair": lambda: rating.predict("1", "100"),
+        "GraphPMF.recommend_new": lambda: rating.recommend_new(ratings={"100": 5, "101": 2}, friends=["1"]),
+        "PathBlend.recommend, one user": lambda: ranking.recommend("1"),
+        "PathBlend.explain": lambda: ranking.explain("1", "200"),
+        "build_relation, trust-chains": lambda: hg.build_relation(graph, "trust-chains"),
+        "build_relation, trust-pagerank": lambda: hg.build_relation(graph, "trust-pagerank"),
+        "subnet_statistics": lambda: hg.subnet_statistics(graph),
+        "to_networkx": graph.to_networkx,
+        "from_networkx": lambda: hg.from_networkx(network),
+    }
+    for name, work in works.items():
+        yield {"call": f"`{name}`", "Epinions (s)": best(work, 1)[1]}
+
+
+def cold_start(bench: Bench) -> Iterator[Row]:
+    """The first run, which compiles, and the second."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for title in "first, compiling", "second":
+            seconds = hetgraph("run", "sample", "-w", Path(scratch) / title, NUMBA_CACHE_DIR=f"{scratch}/kernels")[1]
+            yield {"`run sample`": title, "time (s)": seconds}
+
+
+def _times(commands: list[str], source: list[Any], folder: Path) -> list[str]:
+    folder.mkdir(exist_ok=True)
+    (folder / "pairs.csv").write_text(
+        "user,item\n" + "".join(f"{at % 400 + 1},{at % 300 + 1}\n" for at in range(100_000))
+    )
+    times = []
+    for command in commands:
+        words = [word.format(folder=folder) for word in command.split()]
+        _, seconds, memory = hetgraph(
+            *words, *(source if words[0] in ("load", "run") else ()), "-w", folder / "workspace"
+        )
+        times.append(f"{seconds:.1f} s, {memory:.1f} GB")
+        print(folder.name, command, times[-1], flush=True)
+    return times
+
+
+def _large(folder: Path) -> list[Any]:
+    """Options that load a synthetic network with ten times the nodes and edges of Epinions, from CSV."""
+    graph, options = power_law_network(users=490_000, items=1_400_000), []
+    for option, kind, header in (
+        ("--ratings", "RATED", ["user", "item", "rating", "time"]),
+        ("--trust", "TRUSTS", ["user", "friend", "weight"]),
+        ("--item-tags", "HAS_TAG", ["item", "tag", "weight"]),
+    ):
+        graph.edge_frame(kind).to_csv(folder / f"{kind}.csv", header=header, index=False, float_format="%.0f")
+        options += [option, folder / f"{kind}.csv"]
+    return options
