@@ -1,7 +1,6 @@
 """Relations and batch recommendation, against similaripy, sparse_dot_topn and implicit."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -40,8 +39,8 @@ def relations(bench: Bench) -> Iterator[Row]:
 def top_items(bench: Bench) -> Iterator[Row]:
     """The top 10 for every user, from the same factors. hetgraph's time includes its index and the table of ids."""
     graph = bench.graph("Epinions")
-    for name in "pmf", "graph-pmf":
-        model = hg.make_model(name).fit(replace(graph))
+    for name in "pmf", "svdpp":
+        model = hg.make_model(name).fit(graph)
         users, items = model.state["users"], model.state["items"]
 
         def recommend(model: hg.Model = model, items: np.ndarray = items) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -25,9 +26,10 @@ def test_examples(page, cli):
             exec(compile(code, page.name, "exec"), names)
             continue
         for line in code.replace("\\\n", " ").splitlines():
-            if words := shlex.split(line, comments=True):
-                assert words[0] == "hetgraph", line
-                cli(*words[1:])
+            if line.startswith("hetgraph "):
+                cli(*shlex.split(line, comments=True)[1:])
+            else:
+                subprocess.run(line, shell=True, check=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

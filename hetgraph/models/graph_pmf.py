@@ -23,7 +23,7 @@ from hetgraph.models.reasons import Reason
 from hetgraph.numeric.gibbs_fit import fit_chain, held_out, source_variances
 from hetgraph.numeric.gibbs_neighbours import Neighbours, nearest, ties
 from hetgraph.numeric.matrices import kept
-from hetgraph.numeric.ranking import Ranked, rank_scores
+from hetgraph.numeric.ranking import Ranked
 from hetgraph.relations.catalog import Relations
 from hetgraph.relations.ratings import rating_matrix
 from hetgraph.relations.registry import USUAL
@@ -81,9 +81,7 @@ class GraphPMF(Model):
         return self.scorer.ratings(users[:, None], self.scorer.users(users))
 
     def rank_users(self, users: np.ndarray, k: int, seen: sparse.csr_array, allowed: np.ndarray) -> Ranked:
-        spans = [slice(at, at + self._users_at_once) for at in range(0, len(users), self._users_at_once)]
-        parts = [rank_scores(self.scorer.users(users[span]), k, seen[span], allowed) for span in spans]
-        items, scores = map(np.concatenate, zip(*parts, strict=True))
+        items, scores = self.scorer.best(users, k, seen, allowed)
         return items, self.scorer.ratings(users[:, None], scores)
 
     def bound_pairs(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

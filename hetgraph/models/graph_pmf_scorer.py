@@ -1,6 +1,6 @@
 """A fitted graph-pmf as it is stored, and the scores that follow from it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,12 +11,14 @@ from scipy import sparse
 from hetgraph.graph import HeteroGraph
 from hetgraph.graph.schema import RATED
 from hetgraph.models.graph_pmf_inputs import SIDES, Source, edge_sources
+from hetgraph.numeric.factor_ranking import ItemIndex, item_index, rank_factors
 from hetgraph.numeric.gibbs_corrections import Corrections
 from hetgraph.numeric.gibbs_fit import Fit
 from hetgraph.numeric.gibbs_neighbours import Neighbours, all_means, counted, neighbour_terms, ties
 from hetgraph.numeric.gibbs_ordinal import Scale
 from hetgraph.numeric.gibbs_summary import Factors, Placed, Prior
 from hetgraph.numeric.matrices import degrees, entry_rows, with_data
+from hetgraph.numeric.ranking import Ranked
 
 
 class Term(NamedTuple):
@@ -118,11 +120,16 @@ class Scorer:
 
     def users(self, users: np.ndarray) -> np.ndarray:
         """The latent scores of some users for every item."""
-        known = sparse.diags_array(users >= 0, dtype=np.float32).tocsr()
-        near = [known @ weights[users] if side == 0 else None for side, weights in self.neighbours]
-        return self.rows(
-            0, self.factors.vectors[0][users], self.gains[0][users], near, known @ self.residuals[0][users]
-        )[:, :-1]
+        return self.rows(0, self.factors.vectors[0][users], self.gains[0][users], *self._around(users))[:, :-1]
+
+    def best(self, users: np.ndarray, k: int, seen: sparse.csr_array, allowed: np.ndarray) -> Ranked:
+        """The top of `users`, without scoring every item: the factors are indexed, and the neighbour terms are sparse."""
+        terms = list(self._terms(0, *self._around(users)))
+        extra = sum(terms[1:], terms[0]) if terms else sparse.csr_array(seen.shape)
+        extra.data *= self.gains[1][extra.indices]
+        vectors = np.column_stack([self.factors.vectors[0][users], np.ones(len(users))])
+        items, scores = rank_factors(vectors, self._index, k, seen, allowed, extra)
+        return items, self.pivot + scores * self.gains[0][users, None]
 
     def rows(
         self,
@@ -137,15 +144,8 @@ class Scorer:
         `near` has their rows of weights for each term on their own side, or None.
         """
         scores = vectors @ self.factors.vectors[1 - side].T
-        strengths = self.corrections.strengths.tolist()
-        for term, strength, weights, inverse in zip(self.terms, strengths, near, self._inverses, strict=True):
-            if term.side != side:
-                means = all_means(counted(residuals), inverse)
-            elif weights is not None:
-                means = all_means(weights, self._counted[side])
-            else:
-                continue
-            scores[entry_rows(means), means.indices] += strength * means.data
+        for term in self._terms(side, near, residuals):
+            scores[entry_rows(term), term.indices] += term.data
         scores -= self.pivot
         scores *= gains[:, None]
         scores *= self.gains[1 - side]
@@ -166,6 +166,36 @@ class Scorer:
         low, high = self.scale.interval(scores, deviations, float(self.corrections.tail))
         ratings = ratings.clip(self.scale.lows[0], self.scale.highs[-1])
         return np.minimum(low, ratings), np.maximum(high, ratings)
+
+    def _around(self, users: np.ndarray) -> tuple[list[sparse.csr_array | None], sparse.csr_array]:
+        """The `near` and `residuals` of users."""
+        known = sparse.diags_array(users >= 0, dtype=np.float32).tocsr()
+        near = [known @ weights[users] if side == 0 else None for side, weights in self.neighbours]
+        return near, known @ self.residuals[0][users]
+
+    def _terms(
+        self, side: int, near: Sequence[sparse.csr_array | None], residuals: sparse.csr_array
+    ) -> Iterator[sparse.csr_array]:
+        """What each neighbour term adds to the scores of `rows`."""
+        strengths = self.corrections.strengths.tolist()
+        for term, strength, weights, inverse in zip(self.terms, strengths, near, self._inverses, strict=True):
+            if term.side != side:
+                means = all_means(counted(residuals), inverse)
+            elif weights is not None:
+                means = all_means(weights, self._counted[side])
+            else:
+                continue
+            means.data *= strength
+            yield means
+
+    @cached_property
+    def _index(self) -> ItemIndex:
+        """Items as ``gain × (vector, -pivot)``, to be multiplied by users as ``(vector, 1)``."""
+        users, items = (
+            np.column_stack([vectors, np.ones(len(vectors), np.float32)]) for vectors in self.factors.vectors
+        )
+        items[:, -1] = -self.pivot
+        return item_index(users, (items * self.gains[1][:, None])[:-1].astype(np.float32))
 
     @cached_property
     def _typical_item(self) -> tuple[float, float]:

@@ -19,7 +19,7 @@ def kernel(function: Kernel, **options: Any) -> Kernel:
 
 
 def row_kernel(function: Kernel) -> Kernel:
-    """A `kernel` that only kernels call, and that allocates nothing, so it need not count references to arrays."""
+    """A `kernel` that allocates nothing and returns no array, so it need not count references to arrays."""
     return kernel(function, _nrt=False)
 
 

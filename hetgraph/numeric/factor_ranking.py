@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hetgraph.numeric.compiled import kernel
+from hetgraph.numeric.compiled import row_kernel, vector_kernel
 from hetgraph.numeric.lanes import load, magnitude, store, total
 from hetgraph.numeric.ranking import Ranked, best_first
 from hetgraph.numeric.topk import offer
@@ -18,10 +18,14 @@ from hetgraph.numeric.topk import offer
 TILE = 64
 _WIDTH = (0,) * TILE
 
+Lists = tuple[np.ndarray, np.ndarray]
+"""The ``indptr`` and ``indices`` of a matrix with a row for each user."""
+
 
 class ItemIndex(NamedTuple):
     """Item vectors, arranged for `rank_factors`."""
 
+    vectors: np.ndarray
     items: np.ndarray
     """The item in each place of each tile, or -1."""
     tiles: np.ndarray
@@ -51,39 +55,72 @@ def item_index(users: np.ndarray, items: np.ndarray) -> ItemIndex:
     tiles = np.ascontiguousarray(items[filled].transpose(0, 2, 1), np.float32)
     bounds = appeal[filled].max(axis=1), length[filled].max(axis=1).astype(np.float64)
     return ItemIndex(
-        places, tiles.reshape(-1, TILE), *bounds, mean_user, mean_item, scales, np.abs(tiles).max(axis=(0, 2))
+        np.ascontiguousarray(items, np.float32),
+        places,
+        tiles.reshape(-1, TILE),
+        *bounds,
+        mean_user,
+        mean_item,
+        scales,
+        np.abs(tiles).max(axis=(0, 2)),
     )
 
 
-def rank_factors(users: np.ndarray, index: ItemIndex, k: int, seen: sparse.csr_array, allowed: np.ndarray) -> Ranked:
-    """Rank ``users @ items.T``, in float32, like `rank_scores`."""
+def rank_factors(
+    users: np.ndarray,
+    index: ItemIndex,
+    k: int,
+    seen: sparse.csr_array,
+    allowed: np.ndarray,
+    extra: sparse.csr_array | None = None,
+) -> Ranked:
+    """Rank ``users @ items.T + extra``, in float32, like `rank_scores`."""
     users = np.ascontiguousarray(users, np.float32)
     deviations = users - index.mean_user
     slack = 1e-6 * users.shape[1] * np.einsum("ij,j->i", np.abs(users), index.largest)
     shift = np.einsum("ij,j->i", deviations, index.mean_item) + slack
     radius = np.linalg.norm(deviations * index.scales, axis=1) * (1 + 1e-5)
     open_places = np.append(allowed, False)[index.items]
-    seen = seen.sorted_indices()
-    barred = seen.indptr.astype(np.int64), seen.indices.astype(np.int32, copy=False)
-    return best_first(*_rank(users, shift, radius, index, open_places, *barred, k))
+    extra = sparse.csr_array(seen.shape) if extra is None else extra
+    lists = [(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)) for matrix in (seen, extra)]
+    added = extra.data.astype(np.float32, copy=False)
+    return best_first(*_rank(users, shift, radius, index, allowed, open_places, *lists, added, k))
 
 
-@kernel
+@row_kernel
+def _has(lists: Lists, user: int, item: int) -> bool:
+    found = False
+    for at in range(np.uint64(lists[0][user]), np.uint64(lists[0][user + 1])):
+        found |= lists[1][at] == item
+    return found
+
+
+@vector_kernel
 def _rank(
     users: np.ndarray,
     shift: np.ndarray,
     radius: np.ndarray,
     index: ItemIndex,
+    allowed: np.ndarray,
     open_places: np.ndarray,
-    seen_from: np.ndarray,
-    seen: np.ndarray,
+    seen: Lists,
+    extra: Lists,
+    added: np.ndarray,
     k: int,
 ) -> Ranked:
     count, rank = users.shape
     items, best = np.empty((count, k), np.int32), np.empty((count, k))
     sizes, floors, scores = np.zeros(count, np.int64), np.empty(count), np.empty((1, TILE), np.float32)
     items[:], best[:], floors[:] = -1, -np.inf, -1e36
-    tiles = index.tiles
+    tiles, vectors = index.tiles, index.vectors
+    for user in range(count):
+        for at in range(extra[0][user], extra[0][user + 1]):
+            item, score = extra[1][at], added[at]
+            for factor in range(rank):
+                score += users[user, factor] * vectors[np.uint32(item), factor]
+            if score >= floors[user] and allowed[item] and not _has(seen, user, item):
+                sizes[user] = offer(items[user], best[user], sizes[user], item, np.float64(score))
+                floors[user] = best[user, 0] if sizes[user] == k else floors[user]
     for tile in range(len(index.items)):
         appeal, length, wanted, hopeful = index.appeal[tile], index.length[tile], False, False
         for place in range(TILE):
@@ -102,11 +139,8 @@ def _rank(
             store(scores, 0, products)
             for place in range(TILE):
                 if scores[0, place] >= floors[user] and open_places[tile, place]:
-                    item, low, high = index.items[tile, place], seen_from[user], seen_from[user + 1]
-                    while low < high:
-                        middle = (low + high) >> 1
-                        low, high = (middle + 1, high) if seen[middle] < item else (low, middle)
-                    if low == seen_from[user + 1] or seen[low] != item:
+                    item = index.items[tile, place]
+                    if not _has(seen, user, item) and not _has(extra, user, item):
                         sizes[user] = offer(items[user], best[user], sizes[user], item, np.float64(scores[0, place]))
                         floors[user] = best[user, 0] if sizes[user] == k else floors[user]
     return items, best

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from hetgraph.numeric.compiled import kernel
-from hetgraph.numeric.matrices import degrees, normalised, with_data
+from hetgraph.numeric.matrices import normalised, with_data
 from hetgraph.numeric.measures import MEASURES, Scoring
 from hetgraph.numeric.parallel import blocks, thread_map
 from hetgraph.numeric.selection import Selection, make_selection, select
@@ -43,38 +43,29 @@ def path_top_k(
     measure = MEASURES[scoring.measure]
     height, width = hops[0].shape[0], hops[-1].shape[1]
     rows = np.arange(height, dtype=np.int32) if rows is None else np.asarray(rows, np.int32)
+    walked = list(thread_map(normalised, hops)) if measure.normalised else hops
+    counting = counting or [with_data(hop, np.ones(hop.nnz)) for hop in hops if scoring.min_overlap > 1]
+    recount = scoring.min_overlap > 1 and any((a.data != b.data).any() for a, b in zip(walked, counting, strict=True))
+    packed, work = thread_map(lambda prepare: prepare(walked), (chain, row_work))
     totals = np.ones(max(height, width))
     if measure.totals == "diagonal":
         totals = diagonal(hops[: len(hops) // 2])
     elif measure.totals == "degree":
         totals = abs(hops[0]).sum(axis=1)
-    if measure.normalised:
-        hops = [normalised(hop) for hop in hops]
-    counting = counting or [with_data(hop, np.ones(hop.nnz)) for hop in hops if scoring.min_overlap > 1]
-    recount = scoring.min_overlap > 1 and any((a.data != b.data).any() for a, b in zip(hops, counting, strict=True))
-    work = row_work(hops)
-    packed = chain(hops)
     room = np.minimum(work, min(scoring.top_k, width)).astype(np.int64)
     selection = make_selection(scoring, totals, skip_self)
     best = heads(packed, hops[-1], selection, min(scoring.top_k, width), wanted=not recount and len(rows) > 1)
     job = _Job(packed, chain(counting) if recount else packed, recount, selection, best, room)
-    order = np.argsort(_hubs(hops)[rows]) if best.usable else None
-    return top_k_rows(_score_rows, job, rows, (work + 10 * room + 20)[rows], width, "Summing paths", order)
+    return top_k_rows(_score_rows, job, rows, (work + 10 * room + 20)[rows], width, "Summing paths")
 
 
 def diagonal(half: Sequence[sparse.csr_array]) -> np.ndarray:
     """``M[x,x]`` for every x, where ``M = H Hᵀ`` and H is the product of `half`."""
     if len(half) == 1:
-        return with_data(half[0], half[0].data.astype(np.float64) ** 2).sum(axis=1)
+        return with_data(half[0], half[0].data ** 2) @ np.ones(half[0].shape[1])
     packed = chain(half)
     parts = thread_map(lambda rows: _squares(packed, rows.start, rows.stop), blocks(row_work(half) + 1, BLOCK_WORK))
     return np.concatenate(list(parts))
-
-
-def _hubs(hops: Sequence[sparse.csr_array]) -> np.ndarray:
-    """A key for each row's busiest neighbour. Rows that share it mostly touch the same memory."""
-    keys = (degrees(hops[1]).astype(np.int64) << 32) | np.arange(hops[1].shape[0])
-    return np.maximum.reduceat(np.append(keys[hops[0].indices], 0), hops[0].indptr[:-1])
 
 
 def _score_rows(job: _Job, rows: np.ndarray) -> Block:

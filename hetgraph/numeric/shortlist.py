@@ -31,13 +31,18 @@ class Heads(NamedTuple):
 def heads(hops: Chain, last: sparse.csr_array, selection: Selection, k: int, wanted: bool) -> Heads:
     """Prepare `shortlist`, if it is `wanted` and the weights allow it. `last` is the last hop."""
     levels = hops.level[hops.first[-2] :]
+    crossings = np.diff(hops.indptr[hops.first[-2] :]).astype(np.float64) ** 2
+    wanted &= (
+        crossings[hops.dense_at[hops.first[-2] :] >= 0].sum() <= 0.75 * crossings.sum()
+    )  # Else `step` does better.
     if not (wanted and len(hops.widths) > 1 and (levels > 0).all() and hops.data.min(initial=1) > 0):
         return Heads(False, k, np.empty(0, np.int64), np.empty(0, np.uint32), 0.0)
     indptr = hops.indptr[hops.first[-2] :]
     if selection.formula in (SUM, RULE):
         return Heads(last.has_sorted_indices, k, indptr, hops.indices, 0.0)
     # These scores need a symmetric path, so the first hop is the transpose of the last.
-    order = np.argsort(selection.totals, kind="stable")
+    small = selection.totals.clip(0, 2**16 - 1).astype(np.uint16)  # These sort by radix, ten times as fast.
+    order = np.argsort(small if (small == selection.totals).all() else selection.totals, kind="stable")
     gaps = np.diff(selection.totals[order])
     return Heads(
         True, k, indptr - indptr[0], _ordered(hops, order, indptr - indptr[0]), gaps[gaps > 0].min(initial=1.0)
@@ -111,6 +116,11 @@ def shortlist(
             drop -= score(formula, value, total, last_total + best.gap, parameter)
             if best.gap == 0 or drop > 2 / PRECISION:  # Otherwise rounding could tie the head with the rest.
                 stop = start + best.k + 1
+                if count == 1:  # The one list is in order, so its last is needed only if it holds the start too.
+                    itself = False
+                    for edge in range(np.uint64(start), np.uint64(stop)):
+                        itself |= nodes[edge] == row
+                    stop -= not (itself and selection.skip_self)
         for eight in range(start, stop, 8):
             if count > 1 and score(formula, value, total, totals[nodes[eight]], parameter) < floor:
                 break

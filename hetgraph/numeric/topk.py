@@ -107,11 +107,14 @@ def keep_top(ids: np.ndarray, scores: np.ndarray, skip: int, top_ids: np.ndarray
             nodes[kept], keys[kept] = node, key
             kept += np.uint64((key > least) | ((key == least) & (node <= last)))
         count = k
+    shuffled = False
+    for at in range(1, count):
+        shuffled |= nodes[at] < nodes[at - 1]
     for at in range(count, _SORTED):
         nodes[at] = _LAST
     for at in range(count):
         place = np.uint32(at)
-        if count <= _SORTED:  # Order a short row by counting, for each node, the nodes before it.
+        if shuffled and count <= _SORTED:  # Order a short row by counting, for each node, the nodes before it.
             place = np.uint32(0)
             for other in range(_SORTED):
                 place = np.uint32(place + np.uint32(nodes[other] < nodes[at]))
@@ -148,50 +151,33 @@ def top_k_rows(
     work: np.ndarray,
     width: int,
     description: str,
-    order: np.ndarray | None = None,
 ) -> sparse.csr_array:
-    """Run ``scorer(shared, some_rows)`` over blocks of about equal `work`. Row i of the result is for ``rows[i]``.
-
-    `order` is a permutation in which to take the rows, if one suits the caches better.
-    """
-    order = np.arange(len(rows)) if order is None else order
-    tasks = [rows[order[block]] for block in blocks(work[order], max(BLOCK_WORK, work.sum() / 1000))]
-    return stacked(spread(scorer, shared, tasks, description), width, order)
+    """Run ``scorer(shared, some_rows)`` over blocks of about equal `work`. Row i of the result is for ``rows[i]``."""
+    tasks = [rows[block] for block in blocks(work, max(BLOCK_WORK, work.sum() / 1000))]
+    return stacked(spread(scorer, shared, tasks, description), width)
 
 
-def stacked(parts: Sequence[Block], width: int, order: np.ndarray | None = None) -> sparse.csr_array:
-    """Join blocks into one matrix. Their rows are those of `order`, or else consecutive."""
-    starts = np.cumsum([0, *(len(part[0]) for part in parts)])
-    order = np.arange(starts[-1]) if order is None else order
-    indptr = np.zeros(len(order) + 1, np.int64)
-    indptr[order + 1] = np.concatenate([indptr[:0], *(part[0] for part in parts)])
-    np.cumsum(indptr, out=indptr)
-    ids, scores = np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
+def stacked(parts: Sequence[Block], width: int) -> sparse.csr_array:
+    """Join blocks into one matrix."""
+    starts = np.cumsum([0, *(len(part[1]) for part in parts)])
+    indptr = np.cumsum(np.concatenate([[0], *(part[0] for part in parts)]))
+    ids, scores = np.empty(starts[-1], np.int32), np.empty(starts[-1])
 
-    def place(at: int) -> None:
-        _place(*parts[at][1:], order[starts[at] : starts[at + 1]], indptr, ids, scores)
+    def place(at: int) -> bool:
+        """Copy a block, and tell whether its rows are in order."""
+        counts, own_ids, own_scores = parts[at]
+        ids[starts[at] : starts[at + 1]], scores[starts[at] : starts[at + 1]] = own_ids, own_scores
+        falls = np.flatnonzero(own_ids[1:] < own_ids[:-1]) + 1
+        ends = np.cumsum(counts)
+        return bool((ends[np.searchsorted(ends, falls)] == falls).all())
 
-    list(thread_map(place, range(len(parts))))
+    ordered = list(thread_map(place, range(len(parts))))
     indptr = indptr.astype(sparse.get_index_dtype(maxval=len(ids)))
-    matrix = sparse.csr_array((scores, ids, indptr), shape=(len(order), width))
+    matrix = sparse.csr_array((scores, ids, indptr), shape=(len(indptr) - 1, width))
+    matrix.has_sorted_indices = all(ordered)
     matrix.sort_indices()
+    matrix.has_canonical_format = True
     return matrix
-
-
-@kernel
-def _place(
-    ids: np.ndarray,
-    scores: np.ndarray,
-    rows: np.ndarray,
-    indptr: np.ndarray,
-    all_ids: np.ndarray,
-    all_scores: np.ndarray,
-) -> None:
-    at = np.uint64(0)
-    for row in rows:
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            all_ids[entry], all_scores[entry] = ids[at], scores[at]
-            at += np.uint64(1)
 
 
 def top_k(matrix: sparse.csr_array, k: int, skip_diagonal: bool = False) -> sparse.csr_array:

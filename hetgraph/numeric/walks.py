@@ -47,7 +47,7 @@ def chain(hops: Sequence[sparse.csr_array]) -> Chain:
 
 def row_work(hops: Sequence[sparse.csr_array]) -> np.ndarray:
     """An upper bound, from degrees, on the edges that `walk` follows from each row."""
-    patterns = [with_data(hop, np.ones(hop.nnz)) for hop in hops]
+    patterns = [with_data(hop, np.ones(hop.nnz)) for hop in hops[:-1]]
     work = np.zeros(hops[0].shape[0])
     for last, hop in enumerate(hops):
         walks = degrees(hop).astype(np.float64)
@@ -96,7 +96,20 @@ def step(hops: Chain, hop: int, count: int, sums: np.ndarray, ids: np.ndarray, v
         else:
             for edge in range(start, stop):
                 sums[indices[edge]] += value * data[edge]
-    for at in range(0, dense, 4):
+    same = dense >= 8
+    for at in range(dense):
+        same &= values[at] == values[0]
+    for begin in range(0, dense if same else 0, 255):  # Equal amounts are counted in bytes, which is quicker.
+        tally = ids[len(sums) :].view(np.uint8)
+        for node in range(width):
+            tally[node] = 0
+        for at in range(begin, min(begin + 255, dense)):
+            pattern = hops.patterns[hops.dense_at[first + ids[at]] :]
+            for node in range(width):
+                tally[node] += pattern[node]
+        for node in range(width):
+            sums[node] += values[0] * tally[node]
+    for at in range(0, 0 if same else dense, 4):
         b, c, d = min(at + 1, dense - 1), min(at + 2, dense - 1), min(at + 3, dense - 1)
         pa, pb = hops.patterns[hops.dense_at[first + ids[at]] :], hops.patterns[hops.dense_at[first + ids[b]] :]
         pc, pd = hops.patterns[hops.dense_at[first + ids[c]] :], hops.patterns[hops.dense_at[first + ids[d]] :]

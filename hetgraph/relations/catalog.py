@@ -148,7 +148,8 @@ class Relations:
 
     @staticmethod
     def _checked(matrix: Any, name: str, height: int, width: int) -> sparse.csr_array:
-        matrix = sparse.csr_array(matrix, dtype=float)
+        if not isinstance(matrix, sparse.csr_array) or matrix.dtype != float:
+            matrix = sparse.csr_array(matrix, dtype=float)
         if matrix.shape != (height, width):
             raise HetgraphError(f"The relation {name} gave a {matrix.shape} matrix for {(height, width)} nodes.")
         matrix.sum_duplicates()

@@ -63,6 +63,12 @@ def test_the_kernel_equals_dense_numpy(seed):
     np.testing.assert_allclose(found.toarray(), plain_paths(hops, scoring), rtol=1e-12, atol=1e-9)
 
 
+def test_more_dense_rows_than_a_byte_can_count():
+    half = (np.random.default_rng(0).random((80, 700)) < 0.9) * 1.0
+    found = path_top_k([sparse.csr_array(half), sparse.csr_array(half.T)], Scoring("count", 5))
+    np.testing.assert_array_equal(found.toarray(), plain_paths([half, half.T], Scoring("count", 5)))
+
+
 def test_scores_that_round_alike_are_tied_by_node():
     # One shared middle node, and totals so large that nearby ones give the same rounded score.
     own = np.sqrt(1e6 + np.arange(40, 0, -1))

@@ -15,14 +15,14 @@ def test_ranking_equals_a_full_sort(seed, k, count, rank):
     users = random.integers(-3, 4, (20, rank)).astype(np.float32)
     items = (random.integers(-3, 4, (count, rank)) * random.integers(0, 9, (count, 1))).astype(np.float32)
     seen, allowed = random.random((20, count)) < 0.3, random.random(count) < random.choice([0.01, 0.9])
-    k = min(k, count)
-    scores = np.where(~seen & allowed, users @ items.T, -np.inf)
+    k, extra = min(k, count), random.integers(-40, 40, (20, count)) * (random.random((20, count)) < 0.05) * (seed % 2)
+    scores = np.where(~seen & allowed, users @ items.T + extra, -np.inf)
     order = np.argsort(-scores, axis=1, kind="stable")[:, :k]
     best = np.take_along_axis(scores, order, 1)
     barred = sparse.csr_array(seen), allowed
     for found in (
-        rank_factors(users, item_index(users[:9], items), k, *barred),
-        rank_scores(users @ items.T, k, *barred),
+        rank_factors(users, item_index(users[:9], items), k, *barred, sparse.csr_array(extra)),
+        rank_scores(users @ items.T + extra, k, *barred),
     ):
         np.testing.assert_array_equal(found[0], np.where(best > -np.inf, order, -1))
         np.testing.assert_array_equal(found[1], best)
