@@ -123,7 +123,7 @@ class Scorer:
         return self.rows(0, self.factors.vectors[0][users], self.gains[0][users], *self._around(users))[:, :-1]
 
     def best(self, users: np.ndarray, k: int, seen: sparse.csr_array, allowed: np.ndarray) -> Ranked:
-        """The top of `users`, without scoring every item: the factors are indexed, and the neighbour terms are sparse."""
+        """The top of `users`, without scoring every item: factors are indexed, and neighbour terms are sparse."""
         terms = list(self._terms(0, *self._around(users)))
         extra = sum(terms[1:], terms[0]) if terms else sparse.csr_array(seen.shape)
         extra.data *= self.gains[1][extra.indices]

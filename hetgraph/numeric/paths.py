@@ -1,7 +1,7 @@
 """The fused path product, score and top k. Memory is O(edges + nodes × k): the full product never exists."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -46,7 +46,8 @@ def path_top_k(
     walked = list(thread_map(normalised, hops)) if measure.normalised else hops
     counting = counting or [with_data(hop, np.ones(hop.nnz)) for hop in hops if scoring.min_overlap > 1]
     recount = scoring.min_overlap > 1 and any((a.data != b.data).any() for a, b in zip(walked, counting, strict=True))
-    packed, work = thread_map(lambda prepare: prepare(walked), (chain, row_work))
+    preparations: list[Callable[..., Any]] = [chain, row_work]
+    packed, work = thread_map(lambda prepare: prepare(walked), preparations)
     totals = np.ones(max(height, width))
     if measure.totals == "diagonal":
         totals = diagonal(hops[: len(hops) // 2])
