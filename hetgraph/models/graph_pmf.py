@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
 from scipy import sparse
 
@@ -14,11 +13,11 @@ from hetgraph.base.settings import Settings
 from hetgraph.graph import HeteroGraph
 from hetgraph.graph.schema import HAS_TAG, RATED, TAGGED, TRUSTS
 from hetgraph.graph.splits import Split
-from hetgraph.models.base import Model
 from hetgraph.models.graph_pmf_inputs import SIDES, Source, edge_sources, relation_features, relation_weights
 from hetgraph.models.graph_pmf_new import NewNode
 from hetgraph.models.graph_pmf_reasons import Parts
 from hetgraph.models.graph_pmf_scorer import Scorer, Term, fit_arrays
+from hetgraph.models.inductive import InductiveModel
 from hetgraph.models.reasons import Reason
 from hetgraph.numeric.gibbs_fit import fit_chain, held_out, source_variances
 from hetgraph.numeric.gibbs_neighbours import Neighbours, nearest, ties
@@ -26,7 +25,6 @@ from hetgraph.numeric.matrices import kept
 from hetgraph.numeric.ranking import Ranked
 from hetgraph.relations.catalog import Relations
 from hetgraph.relations.ratings import rating_matrix
-from hetgraph.relations.registry import USUAL
 
 
 class GraphPMFSettings(Settings):
@@ -37,7 +35,7 @@ class GraphPMFSettings(Settings):
     neighbours: int = Field(40, ge=0, description="Nearest users and items whose residuals correct a score.")
 
 
-class GraphPMF(Model):
+class GraphPMF(InductiveModel):
     """The default rating model. It uses every edge type, and learns how much each one matters."""
 
     settings_class = GraphPMFSettings
@@ -46,7 +44,7 @@ class GraphPMF(Model):
 
     def learn(self, graph: HeteroGraph, relations: Relations) -> None:
         ratings, random = rating_matrix(graph), np.random.default_rng(self.seed)
-        names = [name for name in relations if relations.picked is not None or name not in USUAL]
+        names = relations.unusual()
         self.facts["relations"] = {label: [] for label in SIDES}
         sources = [edge_sources(graph, label) + list(self._keep_features(relations, names, label)) for label in SIDES]
         held = held_out(ratings.nnz, random)
@@ -109,19 +107,6 @@ class GraphPMF(Model):
     def new_item(self, ratings: Any = None, tags: Any = None, links: Mapping[str, Any] | None = None) -> NewNode:
         """Place an item without refitting, like `new_user`. `ratings` maps users to their ratings of it."""
         return NewNode(self, 1, ratings, {HAS_TAG: tags, **(links or {})})
-
-    def recommend_new(
-        self,
-        ratings: Any = None,
-        friends: Any = None,
-        tags: Any = None,
-        k: int = 10,
-        *,
-        candidates: Any = None,
-        tag: str | None = None,
-    ) -> pd.DataFrame:
-        """The best k items for a `new_user`."""
-        return self.new_user(ratings, friends, tags).recommend(k, candidates=candidates, tag=tag)
 
     @property
     def scorer(self) -> Scorer:

@@ -7,15 +7,14 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
 from scipy import sparse
 
 from hetgraph.base.settings import Settings
 from hetgraph.graph import HeteroGraph, Hop, splits
 from hetgraph.graph.schema import RATED, TAGGED, TRUSTS
-from hetgraph.models.base import Model
 from hetgraph.models.channels import Profiles, usable, usable_hops
+from hetgraph.models.inductive import InductiveModel
 from hetgraph.models.path_examples import sampled
 from hetgraph.models.path_index import PathIndex, fit_tables
 from hetgraph.models.path_new import NewUser
@@ -29,7 +28,6 @@ from hetgraph.numeric.parallel import thread_map
 from hetgraph.numeric.ranking import Ranked
 from hetgraph.numeric.reached import Reached, rank_reached, score_reached
 from hetgraph.relations.catalog import Relations
-from hetgraph.relations.registry import USUAL
 
 FEWEST_USERS = 30
 """With fewer users of two or more items there is too little to learn a blend from, and a fixed one is used."""
@@ -49,7 +47,7 @@ class PathBlendSettings(Settings):
     examples: int = Field(4000, ge=1, description="The users that it learns from, over up to three inner splits.")
 
 
-class PathBlend(Model):
+class PathBlend(InductiveModel):
     """Ranks by a learnt blend of the paths from a user to an item, along every edge type of the graph."""
 
     task = "ranking"
@@ -58,8 +56,7 @@ class PathBlend(Model):
     _index: tuple[dict[str, Any], PathIndex] | None = None
 
     def learn(self, graph: HeteroGraph, relations: Relations) -> None:
-        # The usual relations repeat paths that are followed anyway, so they count only if they are asked for.
-        names = [name for name in relations if relations.picked is not None or name not in USUAL]
+        names = relations.unusual()
         built = [hop for name in names if usable(hop := Hop(name, True, *relations.recipe(name).ends(graph)))]
         hops = usable_hops(graph) + built
         self.facts["steps"] = [list(astuple(hop)) for hop in hops]
@@ -108,19 +105,6 @@ class PathBlend(Model):
         maps any other edge type to the nodes at its far end. Nodes are given by id or by name.
         """
         return NewUser(self, ratings, {TRUSTS: friends, TAGGED: tags, **(links or {})})
-
-    def recommend_new(
-        self,
-        ratings: Any = None,
-        friends: Any = None,
-        tags: Any = None,
-        k: int = 10,
-        *,
-        candidates: Any = None,
-        tag: str | None = None,
-    ) -> pd.DataFrame:
-        """The best k items for a `new_user`."""
-        return self.new_user(ratings, friends, tags).recommend(k, candidates=candidates, tag=tag)
 
     @property
     def index(self) -> PathIndex:

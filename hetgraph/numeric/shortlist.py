@@ -32,9 +32,9 @@ def heads(hops: Chain, last: sparse.csr_array, selection: Selection, k: int, wan
     """Prepare `shortlist`, if it is `wanted` and the weights allow it. `last` is the last hop."""
     levels = hops.level[hops.first[-2] :]
     crossings = np.diff(hops.indptr[hops.first[-2] :]).astype(np.float64) ** 2
-    wanted &= (
-        crossings[hops.dense_at[hops.first[-2] :] >= 0].sum() <= 0.75 * crossings.sum()
-    )  # Else `step` does better.
+    dense = crossings[hops.dense_at[hops.first[-2] :] >= 0].sum() > 0.75 * crossings.sum()
+    if dense and hops.indptr[hops.first[1]] > 8 * hops.first[1]:  # Rows meet many hubs, which suits `step`.
+        wanted = False
     if not (wanted and len(hops.widths) > 1 and (levels > 0).all() and hops.data.min(initial=1) > 0):
         return Heads(False, k, np.empty(0, np.int64), np.empty(0, np.uint32), 0.0)
     indptr = hops.indptr[hops.first[-2] :]

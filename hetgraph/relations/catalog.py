@@ -118,6 +118,10 @@ class Relations:
         """The names of the usual relations that suit the graph."""
         return [name for name in USUAL if self.suits(name)]
 
+    def unusual(self) -> list[str]:
+        """The inputs of a model that walks the graph itself. The usual relations add little to it, unless picked."""
+        return [name for name in self if self.picked is not None or name not in USUAL]
+
     def key(self, recipe: Recipe, _within: tuple[str, ...] = ()) -> str:
         """A hash of the recipe and of all that it reads. A stored relation with another key is stale."""
         needs = recipe.needs(self.graph)
