@@ -1,12 +1,13 @@
 """Every command as a whole process, and the main Python calls, on a small, a real and a large network."""
 
 import tempfile
-from collections.abc import Iterator
+import timeit
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import hetgraph as hg
-from benchmarks.harness import Bench, Row, best, hetgraph
+from benchmarks.harness import Bench, Row, hetgraph
 from hetgraph.readers.synthetic import power_law_network
 
 COMMANDS = [
@@ -15,6 +16,7 @@ COMMANDS = [
     "build-relations",
     "similar 1",
     "export {folder}/export",
+    "run --replace",
     "train graph-pmf",
     "train path-blend",
     "train mfrs",
@@ -24,7 +26,6 @@ COMMANDS = [
     "recommend --all --output {folder}/lists.csv",
     "explain 1 100",
     "evaluate pmf",
-    "run --replace",
 ]
 ON_NEO4J = ["load", "info", "build-relations", "build-relations", "recommend 1", "run --replace"]
 
@@ -64,13 +65,22 @@ def commands_on_neo4j(bench: Bench) -> Iterator[Row]:
 
 def calls(bench: Bench) -> Iterator[Row]:
     """Public functions that no command above times, on Epinions."""
-    graph = bench.graph("Epinions")
+    for work in _calls(hg.read("sample")).values():  # So that nothing is timed while it compiles.
+        work()
+    for name, work in _calls(bench.graph("Epinions")).items():
+        yield {"call": f"`{name}`", "Epinions (s)": timeit.timeit(work, number=1)}
+
+
+def _calls(graph: hg.HeteroGraph) -> dict[str, Callable[[], Any]]:
     rating, ranking = hg.GraphPMF().fit(graph), hg.PathBlend().fit(graph)
     network, frames = (
         graph.to_networkx(),
-        {"ratings": graph.edge_frame("RATED").set_axis(["user", "item", "rating"], axis=1)},
+        {"ratings": graph.edge_frame("RATED").iloc[:, :3].set_axis(["user", "item", "rating"], axis=1)},
     )
-    works = {
+    for model in rating, ranking:  # A model lays out its data at first use.
+        model.recommend_new(ratings={"1": 5})
+        model.explain("2", "1")
+    return {
         "from_frames": lambda: hg.from_frames(**frames),
         "similar": lambda: hg.similar(graph, "1", "U-I-U"),
         "GraphPMF.predict, one pair": lambda: rating.predict("1", "100"),
@@ -83,8 +93,6 @@ def calls(bench: Bench) -> Iterator[Row]:
         "to_networkx": graph.to_networkx,
         "from_networkx": lambda: hg.from_networkx(network),
     }
-    for name, work in works.items():
-        yield {"call": f"`{name}`", "Epinions (s)": best(work, 1)[1]}
 
 
 def cold_start(bench: Bench) -> Iterator[Row]:
@@ -102,6 +110,9 @@ def _times(commands: list[str], source: list[Any], folder: Path) -> list[str]:
     )
     times = []
     for command in commands:
+        if (folder.name, command) == ("large", "train graph-pmf"):  # It takes minutes, and `run` has just done it.
+            times.append("")
+            continue
         words = [word.format(folder=folder) for word in command.split()]
         _, seconds, memory = hetgraph(
             *words, *(source if words[0] in ("load", "run") else ()), "-w", folder / "workspace"
@@ -116,7 +127,7 @@ def _large(folder: Path) -> list[Any]:
     graph, options = power_law_network(users=490_000, items=1_400_000), []
     for option, kind, header in (
         ("--ratings", "RATED", ["user", "item", "rating", "time"]),
-        ("--trust", "TRUSTS", ["user", "friend", "weight"]),
+        ("--trust", "TRUSTS", ["source", "target", "weight"]),
         ("--item-tags", "HAS_TAG", ["item", "tag", "weight"]),
     ):
         graph.edge_frame(kind).to_csv(folder / f"{kind}.csv", header=header, index=False, float_format="%.0f")

@@ -74,8 +74,8 @@ def fitting(bench: Bench) -> Iterator[Row]:
         ("ML-100K", "svdpp", "Surprise", 20, 20),
         ("ML-100K", "pmf", "Cornac", 10, 100),
         ("FilmTrust", "sorec", "Cornac", 10, 100),
-        ("Epinions", "pmf", "Cornac", 10, 100),
-        ("Epinions", "sorec", "Cornac", 10, 100),
+        ("Epinions", "pmf", "Cornac", 10, 30),
+        ("Epinions", "sorec", "Cornac", 10, 30),
     ):
         split = hg.splits.k_fold(bench.graph(name))[0]
         arrays = _arrays(split)

@@ -86,8 +86,8 @@ def run(
         note("Building and exporting relations.")
         built = build_relations(step)
         workspace.store.commit(step.manifest)
-        relations = step.relations()
-        export(graph, folder, relations)
+        export(graph, folder, step.relations())
+        relations = step.relations()  # None of the matrices stays in memory while models that do without them train.
         chosen = chosen or [
             make_model(name, seed) for task, name in DEFAULTS.items() if task == "ranking" or not graph.implicit
         ]
@@ -110,6 +110,8 @@ def run(
         html = render_report(relations, accuracy, chosen, lists, k)
     with atomic(page) as file:
         file.write(html.encode())
+    if step.manifest.neo4j and step.manifest.neo4j["address"] == "local":
+        note("Neo4j is still running. Explore it with: hetgraph neo4j browse. Stop it with: hetgraph neo4j stop.")
     return Outcome(facts, built, accuracy, {each.name: each for each in chosen}, lists, k, folder, page)
 
 

@@ -84,7 +84,6 @@ class Session:
         entry = self.manifest.relations.get(relation.name, {})
         if entry.get("key") == relation.key and self._shelved(relation.key):
             return False
-        self._shelf[relation.key] = relation.matrix, relation.origins
         self.manifest.relations[relation.name] = {
             "recipe": relation.recipe.to_json(),
             "key": relation.key,
@@ -94,19 +93,13 @@ class Session:
         }
         return True
 
-    @cached_property
-    def _shelf(self) -> dict[str, Any]:
-        return {}
-
     def _shelved(self, key: str) -> Any:
-        if key not in self._shelf:
-            entry = next((entry for entry in self.manifest.relations.values() if entry["key"] == key), None)
-            try:
-                self._shelf[key] = entry and self.store.read_matrix(entry["file"])
-            except HetgraphError as error:
-                note(f"{error} Building the relation again from its recipe.")
-                self._shelf[key] = None
-        return self._shelf[key]
+        entry = next((entry for entry in self.manifest.relations.values() if entry["key"] == key), None)
+        try:
+            return entry and self.store.read_matrix(entry["file"])
+        except HetgraphError as error:
+            note(f"{error} Building the relation again from its recipe.")
+            return None
 
 
 @contextmanager
