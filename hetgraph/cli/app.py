@@ -1,5 +1,7 @@
 """The ``hetgraph`` program."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -60,4 +62,7 @@ def main() -> None:
     """Run the command line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Imports make many objects that live to the end, and collecting among them slows every short command.
+    gc.set_threshold(100_000, 2, 2)
+    atexit.register(gc.freeze)
     app(prog_name="hetgraph")

@@ -38,17 +38,20 @@ def recommend(
     as_json: Json = False,
 ) -> None:
     """List the best items that users have not yet seen."""
-    from hetgraph.readers import read_ids
-
     if bool(users) == everyone:
         raise HetgraphError("Give user ids, or --all.")
+    wanted = None
+    if candidates:
+        from hetgraph.readers import read_ids
+
+        wanted = read_ids(candidates)
     lists = open_workspace(folder).recommend(
         users or None,
         k,
         model=model,
         write=write,
         tag=tag,
-        candidates=candidates and read_ids(candidates),
+        candidates=wanted,
         explain=explain,
     )
     if output:

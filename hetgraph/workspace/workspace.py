@@ -10,10 +10,9 @@ import pandas as pd
 from hetgraph.base.errors import HetgraphError
 from hetgraph.graph import HeteroGraph
 from hetgraph.models.base import Model, make_model
-from hetgraph.readers import Sources
 from hetgraph.relations.base import Recipe, Relation
 from hetgraph.relations.similar import similar
-from hetgraph.workspace import building, exports, loading, status
+from hetgraph.workspace import building, exports, status
 from hetgraph.workspace.session import Session, session
 from hetgraph.workspace.store import Store
 from hetgraph.workspace.trained import default_model, keep_model, stored_model, with_shared_settings
@@ -51,6 +50,9 @@ class Workspace:
 
         `replace` starts afresh. `neo4j`, a URI or "local", moves the graph to that server from now on.
         """
+        from hetgraph.readers import Sources
+        from hetgraph.workspace import loading
+
         if isinstance(source, HeteroGraph) or (source is None and neo4j and not options):
             if options:
                 raise HetgraphError("A graph is loaded as it is, without the options for files.")
@@ -59,6 +61,8 @@ class Workspace:
 
     def connect(self, address: str, mapping: dict[str, Any] | str | Path, *, replace: bool = False) -> dict[str, Any]:
         """Attach a graph that is already in Neo4j. It is only ever changed by a call with ``write=True``."""
+        from hetgraph.workspace import loading
+
         return loading.connect(self.store, address, mapping if isinstance(mapping, dict) else Path(mapping), replace)
 
     def graph(self) -> HeteroGraph:
