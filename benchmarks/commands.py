@@ -15,7 +15,7 @@ COMMANDS = [
     "info",
     "build-relations",
     "similar 1",
-    "export {folder}/export",
+    "export {folder}/matrices",
     "run --replace",
     "train graph-pmf",
     "train path-blend",

@@ -56,6 +56,7 @@ class Scorer:
         self.gains = [self.corrections.gains(side, part.noise, part.doubt) for side, part in enumerate(placed)]
         self.pivot = float(self.corrections.pivot)
         self.terms = [Term(**term) for term in facts["neighbours"]]
+        self._memo: dict[tuple[str, int], sparse.csr_array] = {}
 
     @cached_property
     def residuals(self) -> tuple[sparse.csr_array, sparse.csr_array]:
@@ -178,11 +179,11 @@ class Scorer:
     ) -> Iterator[sparse.csr_array]:
         """What each neighbour term adds to the scores of `rows`."""
         strengths = self.corrections.strengths.tolist()
-        for term, strength, weights, inverse in zip(self.terms, strengths, near, self._inverses, strict=True):
+        for at, (term, strength, weights) in enumerate(zip(self.terms, strengths, near, strict=True)):
             if term.side != side:
-                means = all_means(counted(residuals), inverse)
+                means = all_means(counted(residuals), self._inverse(at))
             elif weights is not None:
-                means = all_means(weights, self._counted[side])
+                means = all_means(weights, self._counted(side))
             else:
                 continue
             means.data *= strength
@@ -202,10 +203,12 @@ class Scorer:
         items, rated = self.factors.placed[1], self.graph.edges[RATED].columns
         return items.noise[rated].mean(), items.doubt[rated].mean()
 
-    @cached_property
-    def _counted(self) -> list[sparse.csr_array]:
-        return [counted(residuals) for residuals in self.residuals]
+    def _counted(self, side: int) -> sparse.csr_array:
+        if ("counted", side) not in self._memo:
+            self._memo["counted", side] = counted(self.residuals[side])
+        return self._memo["counted", side]
 
-    @cached_property
-    def _inverses(self) -> list[sparse.csr_array]:
-        return [weights.T.tocsr().astype(np.complex64) for _, weights in self.neighbours]
+    def _inverse(self, term: int) -> sparse.csr_array:
+        if ("inverse", term) not in self._memo:
+            self._memo["inverse", term] = self.neighbours[term][1].T.tocsr().astype(np.complex64)
+        return self._memo["inverse", term]
