@@ -110,8 +110,6 @@ def run(
         html = render_report(relations, accuracy, chosen, lists, k)
     with atomic(page) as file:
         file.write(html.encode())
-    if step.manifest.neo4j and step.manifest.neo4j["address"] == "local":
-        note("Neo4j is still running. Explore it with: hetgraph neo4j browse. Stop it with: hetgraph neo4j stop.")
     return Outcome(facts, built, accuracy, {each.name: each for each in chosen}, lists, k, folder, page)
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from hetgraph.base.errors import HetgraphError
+from hetgraph.base.progress import note
 from hetgraph.graph import HeteroGraph, updated
 from hetgraph.graph.schema import RATED
 from hetgraph.readers import Sources, read_sources
@@ -49,6 +50,8 @@ def load(store: Store, given: Sources | HeteroGraph | None, replace: bool, neo4j
         if pin:
             graph = step.open_database(pin).load(updated(old, new) if moving and old else new, replace, starting)
             manifest.graph, manifest.neo4j = None, pin
+            if pin["address"] == "local":
+                note("The graph is in the workspace's own Neo4j, which runs until: hetgraph neo4j stop")
         else:
             graph = new if old is None else updated(old, new)
             if graph != old:
