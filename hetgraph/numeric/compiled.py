@@ -1,6 +1,7 @@
 """The one way in which kernels are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -14,8 +15,11 @@ Kernel = Callable[..., Any]
 
 def kernel(function: Kernel, **options: Any) -> Kernel:
     """Compile on first call, keep the machine code on disk, and release the GIL while it runs."""
-    options |= {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return numba.njit(**options)(function)
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # With no folder to write in, not even the user's cache, each process compiles.
+        compiled.enable_caching()
+    return compiled
 
 
 def row_kernel(function: Kernel) -> Kernel:
@@ -36,7 +40,7 @@ class _CompileNotice(event.Listener):
     def on_start(self, started: Any) -> None:
         if not self.said and started.data["dispatcher"].py_func.__module__.startswith("hetgraph."):
             self.said = True
-            note("Compiling kernels for this machine. They are kept, so later runs skip this.")
+            note("Compiling kernels for this machine. They are cached for later runs.")
 
     def on_end(self, ended: Any) -> None:
         pass
