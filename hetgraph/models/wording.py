@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import sparse
 
+from hetgraph.base.context import holding
 from hetgraph.graph import Edges, HeteroGraph, Hop
 from hetgraph.graph.schema import HAS_TAG, ITEM, RATED, TAGGED, TRUSTS, USER
 from hetgraph.models.reasons import Link, Reason
@@ -26,11 +27,8 @@ _linking = ContextVar("linking", default=True)
 @contextmanager
 def words_only() -> Iterator[None]:
     """Inside the block reasons come without links, which take most of the time."""
-    token = _linking.set(False)
-    try:
+    with holding(_linking, False):
         yield
-    finally:
-        _linking.reset(token)
 
 
 def counted(count: int, one: str = "person", many: str = "people") -> str:

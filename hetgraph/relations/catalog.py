@@ -9,7 +9,7 @@ from typing import Any
 from scipy import sparse
 
 from hetgraph.base.errors import HetgraphError, listing, unknown
-from hetgraph.base.progress import progress
+from hetgraph.base.progress import note, progress
 from hetgraph.base.registry import find_class
 from hetgraph.engines.query import Engine
 from hetgraph.engines.sparse import SparseEngine
@@ -27,6 +27,17 @@ Shelf = Callable[[str], tuple[sparse.csr_array, Mapping[str, Any]] | None]
 def make_recipe(kind: str, settings: Mapping[str, Any] | None = None, stored: bool = False) -> Recipe:
     """The recipe of a built-in kind or of a ``module:Class``."""
     return find_class("relation", kind, RECIPES, Recipe, stored)(**(settings or {}))
+
+
+def stored_recipes(entries: Mapping[str, Mapping[str, Any]]) -> dict[str, Recipe]:
+    """The recipes of a manifest's relations, but for users' own whose class has not been imported."""
+    recipes = {}
+    for name, entry in entries.items():
+        try:
+            recipes[name] = make_recipe(**entry["recipe"], stored=True)
+        except HetgraphError as error:
+            note(f"Leaving out the relation {name}. {error}")
+    return recipes
 
 
 def build_relation(graph: HeteroGraph, kind: str, **settings: Any) -> Relation:

@@ -14,11 +14,10 @@ from hetgraph.base.csv import write_csv
 from hetgraph.base.errors import HetgraphError, unknown
 from hetgraph.base.files import read_table, reading, write_table
 from hetgraph.base.folders import MANIFEST, file_name, locate, read_folder, write_folder
-from hetgraph.base.progress import note
 from hetgraph.graph import HeteroGraph
 from hetgraph.graph.schema import RATED
 from hetgraph.graph.tables import from_tables, to_tables
-from hetgraph.relations.catalog import Chosen, Relations, make_recipe
+from hetgraph.relations.catalog import Chosen, Relations, stored_recipes
 
 FORMATS = ("npz", "graphml")
 
@@ -86,12 +85,7 @@ def read_export(folder: str | Path) -> Relations:
         for name in header["files"]:
             locate(folder, header, name)
         graph = from_tables(header["graph"], {name: table(file) for name, file in header["graph"]["files"].items()})
-        recipes = {}
-        for name, entry in header["relations"].items():
-            try:
-                recipes[name] = make_recipe(**entry["recipe"], stored=True)
-            except HetgraphError as error:
-                note(f"Leaving out the relation {name}. {error}")
+        recipes = stored_recipes(header["relations"])
     return Relations(graph, recipes, shelf=shelved)
 
 

@@ -11,7 +11,7 @@ from hetgraph.base.progress import note
 from hetgraph.base.registry import find_class
 from hetgraph.graph import HeteroGraph
 from hetgraph.relations.base import Recipe, Relation
-from hetgraph.relations.catalog import Relations, make_recipe
+from hetgraph.relations.catalog import Relations, stored_recipes
 from hetgraph.relations.registry import RECIPES
 from hetgraph.workspace.store import Manifest, Store
 
@@ -51,16 +51,6 @@ class Session:
         """The present graph."""
         return self.database.read() if self.database else self.store.read_graph(self.manifest.graph)
 
-    def recipes(self) -> dict[str, Recipe]:
-        """The stored recipes, but for users' own whose class has not been imported."""
-        recipes = {}
-        for name, entry in self.manifest.relations.items():
-            try:
-                recipes[name] = make_recipe(**entry["recipe"], stored=True)
-            except HetgraphError as error:
-                note(f"Leaving out the relation {name}. {error}")
-        return recipes
-
     def relations(self, picked: Iterable[str] | None = None, importing: Iterable[str] = ()) -> Relations:
         """The stored relations that the graph still suits. Fresh ones are read, and stale ones built again.
 
@@ -71,7 +61,7 @@ class Session:
             entry = self.manifest.relations.get(name)
             if ":" in name and (not entry or entry["recipe"]["kind"] == name):
                 find_class("relation", name, RECIPES, Recipe)
-        relations = Relations(self.graph, self.recipes(), shelf=self._shelved)
+        relations = Relations(self.graph, stored_recipes(self.manifest.relations), shelf=self._shelved)
         for name in [name for name in relations.recipes if not relations.suits(name)]:
             note(f"Leaving out the relation {name}, which the graph no longer suits.")
             del relations.recipes[name]
