@@ -61,6 +61,7 @@ def test_encodings(rated, encoding):
         ("cp866", "Александр Александра Олег"),
         ("cp1251", "Александр Александра Олег"),
         ("cp1250", "Łukasz Małgorzata Paweł"),
+        ("cp1254", "Ayşe Gülşen İbrahim Çağla Doğan Yıldız"),
         ("gbk", "张伟 王芳 李娜"),
         ("cp932", "さくら 田中太郎 すずき"),
         ("cp1252", "José"),
