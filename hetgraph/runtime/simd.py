@@ -104,17 +104,17 @@ def store(typing: Any, array: Any, index: Any, row: Any) -> Any:
 
 @intrinsic
 def prefetch(typing: Any, array: Any, index: Any, width: Any) -> Any:
-    """Bring what `load` would read into the cache, while other work goes on."""
+    """Bring what `load` would read into the cache, while other work goes on. A flat array may hold any type."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         row = builder.bitcast(_address(context, builder, signature, values, width.count), cgutils.voidptr_t)
         shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
         fetch = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
         for_reading, every_level, as_data = _INDEX(0), _INDEX(3), _INDEX(1)
-        for offset in range(0, 4 * width.count, _CACHE_LINE):
+        for offset in range(0, array.dtype.bitwidth // 8 * width.count, _CACHE_LINE):
             builder.call(fetch, [builder.gep(row, [_INDEX(offset)]), for_reading, every_level, as_data])
 
-    return (types.void(array, index, width), build) if _holds_rows(array) else None
+    return (types.void(array, index, width), build) if array.layout == "C" else None
 
 
 @intrinsic

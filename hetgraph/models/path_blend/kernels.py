@@ -10,7 +10,7 @@ import numpy as np
 from hetgraph.models.path_blend.plan import CHANNELS
 from hetgraph.models.path_blend.selection import Rows, key_of, threshold
 from hetgraph.runtime.compiled import row_kernel
-from hetgraph.runtime.simd import element, filled, load, root, store, total
+from hetgraph.runtime.simd import element, filled, load, prefetch, root, store, total
 
 START, HOP, GATE, PUSH, PULL, CORE, FACTORS = range(7)
 RATINGS, COUNTS, WEIGHTS = range(3)
@@ -37,6 +37,9 @@ SQUARED, MIXTURE, RANKS, DECAY, RATE, REPEATS, LIKED, DISLIKED, STRENGTH, ROOT, 
 SETTINGS = POWER + 4
 
 _ROW, _BAND = (0,) * CHANNELS, (0,) * BAND
+_ONE = (0,)
+_AHEAD = 4
+"""Rows are fetched this many turns before they are read, since most of them are not in the cache."""
 _TINY = np.float32(1e-30)
 OWNED, BARRED = 1, 2
 
@@ -101,6 +104,18 @@ class Scratch(NamedTuple):
     keys: np.ndarray
     amounts: np.ndarray
     projection: np.ndarray
+
+
+@row_kernel
+def _fetch_ahead(tables: Rows, table: int, nodes: np.ndarray, at: int, stop: int) -> None:
+    """Fetch the row of a table that a loop over ``nodes[:stop]`` will soon come to, and the bounds of a later one."""
+    if at + 3 * _AHEAD < stop:
+        prefetch(tables.indptr, table + nodes[at + 3 * _AHEAD], _ONE)
+    if at + _AHEAD < stop:
+        row = table + nodes[at + _AHEAD]
+        for edge in range(tables.indptr[row], min(tables.indptr[row + 1], tables.indptr[row] + np.uint64(128)), np.uint64(16)):
+            prefetch(tables.indices, edge, _ONE)
+            prefetch(tables.data, edge, _ONE)
 
 
 @row_kernel
@@ -190,6 +205,7 @@ def _hop(program: Program, number: int, scratch: Scratch) -> int:
         return size
     squares, free = load(program.channels, number * SETTINGS + SQUARED, _ROW), np.uint32(step.base)
     for at in range(first, first + size):
+        _fetch_ahead(program.tables, step.table, nodes, at, first + size)
         squared = load(values, at, _ROW) * squares
         plain = load(values, at, _ROW) - squared
         row = step.table + nodes[at]
@@ -282,6 +298,7 @@ def propose(program: Program, scratch: Scratch, items: np.ndarray, chances: np.n
         store(scratch.masses, number, mass)
         shares = load(program.channels, number * SETTINGS + MIXTURE, _ROW) / mass
         for at in range(first, last if total(shares) > 0 else first):
+            _fetch_ahead(program.tables, step.table, nodes, at, last)
             weights = load(values, at, _ROW) * shares
             plain, squared = total(weights * (1 - squares)), total(weights * squares)
             row = step.table + nodes[at]
@@ -376,6 +393,7 @@ def _pull(program: Program, number: int, scratch: Scratch, items: np.ndarray, su
     squares = load(program.channels, number * SETTINGS + SQUARED, _ROW)
     _set_slots(program, step.source, scratch, len(items) > 0)
     for at in range(len(items)):
+        _fetch_ahead(program.tables, step.table, items, at, len(items))
         row = step.table + items[at]
         plain, squared = filled(0, _ROW), filled(0, _ROW)
         for edge in range(indptr[row], indptr[row + 1]):
@@ -412,16 +430,38 @@ def _factors(program: Program, number: int, scratch: Scratch, items: np.ndarray,
         store(projection, band, filled(0, _BAND))
     for at in range(first, first + scratch.sizes[step.source]):
         item = np.int64(scratch.nodes[at])
+        _fetch_vector(program, scratch.nodes[min(at + _AHEAD, first + scratch.sizes[step.source] - 1)], rank)
         weight = element(load(scratch.values, at, _ROW), 0) * program.vector_steps[item, 0]
         for band in range(0, rank, BAND):
             store(projection, band, load(projection, band, _BAND) + load(vectors, item * rank + band, _BAND) * weight)
-    for at in range(len(items)):
-        item, band, products = np.int64(items[at]), 0, filled(0, _BAND)
+    # Four items at a time, so that no sum waits for the one before it. The last item fills any places left.
+    last = len(items) - 1
+    for at in range(0, len(items), 4):
+        for ahead in range(at + 4, min(at + 8, len(items))):
+            _fetch_vector(program, items[ahead], rank)
+        places = at, min(at + 1, last), min(at + 2, last), min(at + 3, last)
+        rows = items[places[0]] * rank, items[places[1]] * rank, items[places[2]] * rank, items[places[3]] * rank
+        a = b = c = d = filled(0, _BAND)
+        done = 0
         for which in range(step.inputs):
-            while band < program.channels[number * SETTINGS + RANKS, which]:
-                products += load(projection, band, _BAND) * load(vectors, item * rank + band, _BAND)
-                band += BAND
-            sums[at, which] = total(products) * program.vector_steps[item, 1]
+            wanted = int(program.channels[number * SETTINGS + RANKS, which])
+            for band in range(done, wanted, BAND):
+                weights = load(projection, band, _BAND)
+                a += weights * load(vectors, rows[0] + band, _BAND)
+                b += weights * load(vectors, rows[1] + band, _BAND)
+                c += weights * load(vectors, rows[2] + band, _BAND)
+                d += weights * load(vectors, rows[3] + band, _BAND)
+            done = wanted
+            sums[places[0], which], sums[places[1], which] = total(a), total(b)
+            sums[places[2], which], sums[places[3], which] = total(c), total(d)
+    for at in range(len(items)):
+        store(sums, at, load(sums, at, _ROW) * program.vector_steps[items[at], 1])
+
+
+@row_kernel
+def _fetch_vector(program: Program, item: int, rank: int) -> None:
+    for byte in range(item * rank, (item + 1) * rank, 64):
+        prefetch(program.vectors, byte, _ONE)
 
 
 @row_kernel
