@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from hetgraph.graph import Edges, HeteroGraph, Hop, Nodes
+from hetgraph.graph import HeteroGraph, Hop, Nodes
 from hetgraph.graph.edges import pair_keys
 from hetgraph.graph.schema import ITEM, RATED, TAGGED, TRUSTS, USER
 from hetgraph.numeric.matrices import kept, row_entries, take_rows
@@ -35,10 +35,15 @@ class History(NamedTuple):
     def of(cls, count: int, rows: Any, nodes: Any, values: Any = 1.0, times: Any = np.nan, orders: Any = -1) -> Self:
         """The events of `count` rows, from a column or one value for each field. They keep their order within a row."""
         rows, *columns = np.broadcast_arrays(rows, nodes, values, times, orders)
-        order = np.argsort(rows, kind="stable")
+        return cls.sorted_by(np.argsort(rows, kind="stable"), count, rows, *columns)
+
+    @classmethod
+    def sorted_by(cls, order: np.ndarray, count: int, rows: np.ndarray, *columns: np.ndarray) -> Self:
+        """The same from whole columns, given an `order` of the events in which the rows ascend."""
         indptr = np.searchsorted(rows[order], np.arange(count + 1))
         kinds = np.int32, np.float64, np.float64, np.int64
-        return cls(indptr, *(column[order].astype(kind) for column, kind in zip(columns, kinds, strict=True)))
+        fields = (column[order].astype(kind, copy=False) for column, kind in zip(columns, kinds, strict=True))
+        return cls(indptr, *fields)
 
     @property
     def rows(self) -> np.ndarray:
@@ -52,6 +57,8 @@ class History(NamedTuple):
 
     def only(self, mask: np.ndarray) -> "History":
         """The events that a mask chooses."""
+        if mask.all():
+            return self
         before = np.append(0, np.cumsum(mask))
         return History(before[self.indptr], *(column[mask] for column in self[1:]))
 
@@ -124,8 +131,8 @@ class Query:
 
     def history(self, hop: Hop = OWN) -> History:
         """Each user's events along a step that leaves users: by default RATED, or another kind, such as a view."""
-        if events := self.graph.events.get(hop.edge_type):
-            stored = _timeline(self.graph, events, hop).take(self.users)
+        if hop.edge_type in self.graph.events:
+            stored = timeline(self.graph, hop).take(self.users)
         else:
             stored = History.of(len(self), np.empty(0, int), 0)
         if (added := self.added.get(hop)) is None:
@@ -180,8 +187,11 @@ def latest_time(graph: HeteroGraph) -> float:
     return graph.memo.get("latest time", find, float)
 
 
-def _timeline(graph: HeteroGraph, events: Edges, hop: Hop) -> History:
+def timeline(graph: HeteroGraph, hop: Hop) -> History:
+    """Every user's stored events along a step."""
+
     def make() -> History:
+        events = graph.events[hop.edge_type]
         users, nodes = (events.rows, events.columns) if hop.forward else (events.columns, events.rows)
         return _oldest_first(len(graph.nodes[USER]), users, nodes, events.weight, events.times(), events.baskets())
 
@@ -197,5 +207,7 @@ def _matrix(graph: HeteroGraph, hop: Hop) -> sparse.csr_array:
 def _oldest_first(
     count: int, rows: np.ndarray, nodes: np.ndarray, values: np.ndarray, times: np.ndarray, orders: np.ndarray
 ) -> History:
-    order = np.argsort(np.nan_to_num(times, nan=-np.inf), kind="stable")
-    return History.of(count, rows[order], nodes[order], values[order], times[order], orders[order])
+    # Complex numbers sort by their real part first. Rows come nearly in order, which a stable sort makes use of.
+    keys = rows.astype(np.complex128)
+    keys.imag = np.nan_to_num(times, nan=-np.inf)
+    return History.sorted_by(np.argsort(keys, kind="stable"), count, rows, nodes, values, times, orders)

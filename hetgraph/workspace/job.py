@@ -88,9 +88,11 @@ def run(
         tasks = ["ranking"] if graph.implicit else ["rating", "ranking"]
         chosen = chosen or [make_model(DEFAULTS[task], seed) for task in tasks]
         verdict = judge(chosen, graph, relations, k, seed)
-        for each in chosen:
+        for at, each in enumerate(chosen):
             note(f"Training {each.name} on all the data.")
             keep_model(draft, each.fit(graph, relations))
+            if each is not chosen[-1]:  # A copy, without what was laid out to store the model.
+                chosen[at] = each.as_fitted_on(graph)
         lists = chosen[-1].recommend(_typical_users(graph), k, explain=True)
         html = render_report(relations, verdict, chosen, lists, k)
 

@@ -31,7 +31,7 @@ def keep_model(step: Session, model: Model) -> None:
         fingerprint=fingerprint,
         reads=None if reads == fingerprint else reads,
         task=model.task,
-        prepared=write_prepared(step.store, model.as_fitted_on(model.graph)),
+        prepared=write_prepared(step.store, model),
         mattered=mattered(model),
     )
 

@@ -13,7 +13,6 @@ from hetgraph.models.path_blend.index import Index, lists_of
 from hetgraph.models.path_blend.kernels import Batch
 from hetgraph.models.path_blend.network_kernels import PADDING, Examples, Layers
 from hetgraph.models.path_blend.plan import OWN, Plan
-from hetgraph.models.path_blend.traits import faded_counts
 from hetgraph.numeric.matrices import degrees, entry_rows
 from hetgraph.runtime.parallel import thread_map
 
@@ -161,32 +160,39 @@ def mixture_weights(chances: np.ndarray, weights: np.ndarray, rounds: int = 40) 
     return shares
 
 
-def with_mixture(index: Index, fold: Fold, most: int) -> Plan:
-    """The plan with the weights under which the paths that propose, and popularity, make the answers likeliest."""
+def with_mixture(index: Index, fold: Fold, most: int) -> Index:
+    """The index with the weights under which the paths that propose, and popularity, make the answers likeliest."""
     plan, fold = index.plan, fold.first(most)
 
     def weights_of(answers: sparse.csr_array) -> np.ndarray:
         return degrees(answers)[entry_rows(answers)] ** -0.7
 
     # What is popular now is a mixture of its own, which serves strangers too.
-    counts = np.column_stack([faded_counts(index.tables, OWN, days) for days in plan.popular_days])
+    counts = np.column_stack([index.tables.faded_counts(OWN, days) for days in plan.popular_days])
     chances = counts[fold.answers.indices] / np.where(counts.any(axis=0), counts.sum(axis=0), 1)
     shares = mixture_weights(chances + 0.05 / len(counts), weights_of(fold.answers))
 
-    batch = index.batch(fold.query)
-    new = fold.answers > owned(index, batch)
-    found = index.answer(batch, unscored(plan), lists_of(new), keep_inputs=True)
-    sums, masses = found.inputs[found.places], found.masses[entry_rows(new)]
-    popularity = index.layout.popularity + 0.5
-    parts = [popularity[new.indices, None] / popularity.sum()]
-    for number, path, columns in zip(index.ends, plan.paths, plan.columns(), strict=True):
-        used = len(path.mixture)
-        parts.append(sums[:, columns][:, :used] / masses[:, number, :used])
-    likeliest = mixture_weights(np.hstack(parts), weights_of(new))
+    popularity = (index.layout.popularity + 0.5) / (index.layout.popularity + 0.5).sum()
+
+    def new_answers(start: int) -> tuple[np.ndarray, np.ndarray]:
+        """For some queries' new answers, their chances under each part of the mixture, and their weights."""
+        span = slice(start, start + QUERIES_AT_ONCE)
+        batch = index.batch(fold.query.take(span))
+        new = fold.answers[span] > owned(index, batch)
+        found = index.answer(batch, unscored(plan), lists_of(new), keep_inputs=True)
+        sums, masses = found.inputs[found.places], found.masses[entry_rows(new)]
+        parts = [popularity[new.indices, None]]
+        for number, path, columns in zip(index.ends, plan.paths, plan.columns(), strict=True):
+            used = len(path.mixture)
+            parts.append(sums[:, columns][:, :used] / masses[:, number, :used])
+        return np.hstack(parts), weights_of(new)
+
+    of_parts, of_answers = zip(*thread_map(new_answers, range(0, len(fold.query), QUERIES_AT_ONCE)), strict=True)
+    likeliest = mixture_weights(np.concatenate(of_parts), np.concatenate(of_answers))
     if plan.dated and not fold.in_time:
         # Hidden items say nothing for what is recent, which must still be proposed.
         likeliest, shares = 0.7 * likeliest + 0.3 / len(likeliest), np.array(plan.popular_shares)
     weights = iter(likeliest.tolist())
     popular = next(weights)
     paths = [path.replace(mixture=[next(weights) for _ in path.mixture]) for path in plan.paths]
-    return plan.replace(paths=paths, popular_weight=popular, popular_shares=shares.tolist())
+    return index.reweighed(plan.replace(paths=paths, popular_weight=popular, popular_shares=shares.tolist()))

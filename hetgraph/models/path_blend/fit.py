@@ -74,17 +74,13 @@ def fitted(
         part = fold.query.graph
         tables = Tables(part, plan, _matrices(relations.replay(part), built))
         solved = solve(tables, plan, settings.core, rank, seed)
+        index = Index.of(tables, plan, solved)
         if number == 0:
-            near, plan = solved, examples.with_mixture(Index.of(tables, plan, solved), fold, PILOT)
-            index = Index.of(tables, plan, solved)
+            near, index = solved, examples.with_mixture(index, fold, PILOT)
             most = 2 * FOUND if len(graph.edge_types) > PLAIN else FOUND
             if found := helpful_paths(index, solved, fold, untested, most, random):
-                index = Index.of(tables, _extended(plan, found, rank), solved)
-                plan = examples.with_mixture(index, fold, PILOT)
-                index = Index.of(tables, plan, solved)
-        else:
-            index = Index.of(tables, plan, solved)
-        tables.forget()
+                index = examples.with_mixture(Index.of(tables, _extended(index.plan, found, rank), solved), fold, PILOT)
+            plan = index.plan
         samples += examples.sampled(index, fold, [seed, number])
         del index, tables, solved
 

@@ -15,9 +15,10 @@ from hetgraph.models.path_blend.fit import State
 from hetgraph.models.path_blend.kernels import BAND
 from hetgraph.models.path_blend.network import Network
 from hetgraph.models.path_blend.plan import OWN, Leg, Path, Plan, Step, Table, Trait, Weighting
+from hetgraph.models.path_blend.rows import in_degrees
 from hetgraph.models.path_blend.solved import Quantised, Solved
-from hetgraph.models.path_blend.tables import Tables, in_degrees, scaled
-from hetgraph.numeric.matrices import degrees, kept, normalised
+from hetgraph.models.path_blend.tables import Tables
+from hetgraph.numeric.matrices import degrees, kept, normalised, with_data
 from hetgraph.relations.ratings import rating_scale
 
 WIDEST, LONGEST, ATTRIBUTES, DAMPING = 1000, 150, 12, 10
@@ -75,13 +76,13 @@ class _Layout:
 
         liked, activity = self.liked, degrees(self.liked)
         telling = np.minimum(activity, 30.0) ** 2
-        walk = normalised(_capped(scaled(liked.sign(), 1 / activity.clip(1), None).T.tocsr(), WIDEST, telling))
+        walk = normalised(_capped(_scaled(liked.sign(), 1 / activity.clip(1), None).T.tocsr(), WIDEST, telling))
         nearest = Step(kind="hop", table=self._table(walk, ITEM, USER), others=True, keep=neighbours)
         theirs = Step(kind="push", table=self._table(self.lists.sign(), USER, ITEM))
         yield _path("random walk", "people", EVERYWHERE, _start(base="one", norm=1), nearest, theirs)
 
         rarity = self.popularity**-0.25
-        alike = _capped(normalised(scaled(liked, None, rarity), 2).T.tocsr(), WIDEST, telling)
+        alike = _capped(normalised(_scaled(liked, None, rarity), 2).T.tocsr(), WIDEST, telling)
         nearest = nearest.replace(table=self._table(alike, ITEM, USER), powers=(2,))
         yield _path("similar users", "people", EVERYWHERE, *self._weighed(OWN, rarity), nearest, self.to_items)
         yield from map(self._along, self.legs)
@@ -97,7 +98,7 @@ class _Layout:
             linked = normalised(_capped(matrix, LONGEST, popularity), 2)
             return _path(name, "legs", (OWN, leg), _start(), _strongest(LONGEST), push(linked))
         if leg.start == ITEM:
-            traits = normalised(scaled(_capped(matrix, 50), None, np.log1p(len(popularity) / holders)), 2)
+            traits = normalised(_scaled(_capped(matrix, 50), None, np.log1p(len(popularity) / holders)), 2)
             shared = Step(kind="hop", table=self._table(traits, ITEM, leg.end), keep=ATTRIBUTES)
             carriers = push(_capped(traits.T.tocsr(), WIDEST, popularity))
             return _path(name, "legs", (OWN, leg, leg.reversed()), _start(norm=1), shared, carriers)
@@ -113,7 +114,7 @@ class _Layout:
             steps = *self._weighed(leg, holders**-0.25), _strongest(ATTRIBUTES), carriers
             return _path(name, "legs", (leg, last.reversed()), *steps)
         members = _capped(_capped(matrix, ATTRIBUTES, 1 / holders).T.tocsr(), WIDEST)
-        shares = scaled(_capped(members @ self.lists, LONGEST), 1 / (5 + holders.clip(max=WIDEST)), None)
+        shares = _scaled(_capped(members @ self.lists, LONGEST), 1 / (5 + holders.clip(max=WIDEST)), None)
         return _path(
             name, "legs", (leg, leg.reversed(), OWN), _start(leg, norm=1), _strongest(ATTRIBUTES), push(shares)
         )
@@ -139,6 +140,12 @@ def _start(leg: Leg = OWN, base: str = "strength", norm: int = 2) -> Step:
 
 def _strongest(keep: int) -> Step:
     return Step(kind="hop", keep=keep)
+
+
+def _scaled(matrix: sparse.csr_array, rows: np.ndarray | None, columns: np.ndarray | None) -> sparse.csr_array:
+    """Each entry times a factor for its row and one for its column. In float32, `_capped` would see other ties."""
+    data = matrix.data if columns is None else matrix.data * columns[matrix.indices]
+    return with_data(matrix, data if rows is None else data * np.repeat(rows, degrees(matrix)))
 
 
 def _holders(matrix: sparse.csr_array) -> np.ndarray:

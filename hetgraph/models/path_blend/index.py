@@ -10,12 +10,13 @@ from hetgraph.graph import Hop
 from hetgraph.graph.schema import ITEM
 from hetgraph.models.path_blend.answering import CHUNK, Candidates, Lists, Work, answer
 from hetgraph.models.path_blend.kernels import Batch, Scratch
-from hetgraph.models.path_blend.layout import Layout, Numbering, Steps, as_history, lay_out
+from hetgraph.models.path_blend.layout import Layout, Numbering, Steps, lay_out, weighed
 from hetgraph.models.path_blend.network_kernels import PADDING, TILE, Layers
 from hetgraph.models.path_blend.plan import CHANNELS, Leg, Plan
 from hetgraph.models.path_blend.solved import Solved
 from hetgraph.models.path_blend.tables import DAY, Tables, moments
 from hetgraph.models.query import History, Query
+from hetgraph.numeric.matrices import row_entries
 from hetgraph.runtime.simd import aligned_zeros
 
 TICK = 1e-3
@@ -53,6 +54,12 @@ class Index(Numbering):
     def of(cls, tables: Tables, plan: Plan, solved: Solved) -> "Index":
         """Lay the plan out."""
         return cls(tables, plan, lay_out(tables, plan, solved))
+
+    def reweighed(self, plan: Plan) -> "Index":
+        """For a plan that differs only in the weights of its mixtures."""
+        index = Index(self.tables, plan, weighed(self.layout, self.tables, plan))
+        index._local = self._local
+        return index
 
     def batch(self, query: Query) -> Batch:
         """The edges that leave the query's users, and the users' traits."""
@@ -162,12 +169,15 @@ class Index(Numbering):
                 added[hop] = events._replace(times=np.where(np.isnan(events.times), now, events.times))
         return replace(query, added=added) if added else query
 
-    def _events(self, query: Query, leg: Leg, hop: Hop, links: History | None) -> History:
+    def _events(self, query: Query, leg: Leg, hop: Hop, links: sparse.csr_array | None) -> History:
         if links is None:
             return self.tables.history(query, leg)
+        users = query.users
         if hop in query.added and self.tables.has(leg):
-            return as_history(self.tables.damped(query.edges(hop)))
-        return links.take(query.users)
+            links, users = self.tables.damped(query.edges(hop)), np.arange(len(query))
+        indptr, edges = row_entries(links.indptr, users)
+        undated, unordered = np.full(len(edges), np.nan), np.full(len(edges), -1)
+        return History(indptr, links.indices[edges], links.data[edges], undated, unordered)
 
     def _user_traits(self, events: list[History], sizes: list[np.ndarray], pauses: np.ndarray) -> np.ndarray:
         own, count = events[0], len(pauses)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hetgraph.models.path_blend.plan import CHANNELS
-from hetgraph.models.path_blend.selection import Rows, key_of, threshold
+from hetgraph.models.path_blend.rows import Rows
+from hetgraph.models.path_blend.selection import key_of, threshold
 from hetgraph.runtime.compiled import row_kernel
 from hetgraph.runtime.simd import element, filled, load, prefetch, root, store, total
 
@@ -38,8 +39,8 @@ SETTINGS = POWER + 4
 
 _ROW, _BAND = (0,) * CHANNELS, (0,) * BAND
 _ONE = (0,)
-_AHEAD = 4
-"""Rows are fetched this many turns before they are read, since most of them are not in the cache."""
+_AHEAD, _FETCHED = 4, 128
+"""Most rows are not in the cache. So this many turns before one is read, this many of its entries are fetched."""
 _TINY = np.float32(1e-30)
 OWNED, BARRED = 1, 2
 
@@ -113,7 +114,8 @@ def _fetch_ahead(tables: Rows, table: int, nodes: np.ndarray, at: int, stop: int
         prefetch(tables.indptr, table + nodes[at + 3 * _AHEAD], _ONE)
     if at + _AHEAD < stop:
         row = table + nodes[at + _AHEAD]
-        for edge in range(tables.indptr[row], min(tables.indptr[row + 1], tables.indptr[row] + np.uint64(128)), np.uint64(16)):
+        start = np.int64(tables.indptr[row])
+        for edge in range(start, min(np.int64(tables.indptr[row + 1]), start + _FETCHED), 16):
             prefetch(tables.indices, edge, _ONE)
             prefetch(tables.data, edge, _ONE)
 
@@ -462,14 +464,3 @@ def _factors(program: Program, number: int, scratch: Scratch, items: np.ndarray,
 def _fetch_vector(program: Program, item: int, rank: int) -> None:
     for byte in range(item * rank, (item + 1) * rank, 64):
         prefetch(program.vectors, byte, _ONE)
-
-
-@row_kernel
-def row_totals(rows: Rows, totals: np.ndarray) -> None:
-    """Write `Program.totals`."""
-    for row in range(len(totals)):
-        plain = squared = np.float32(0)
-        for edge in range(rows.indptr[row], rows.indptr[row + 1]):
-            plain += rows.data[edge]
-            squared += rows.data[edge] * rows.data[edge]
-        totals[row, 0], totals[row, 1] = plain, squared

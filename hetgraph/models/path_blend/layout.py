@@ -1,6 +1,6 @@
 """Lays a plan out on a graph, in the flat arrays that the kernels read. It follows from the present graph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -9,12 +9,10 @@ from hetgraph.graph.schema import ITEM
 from hetgraph.models.path_blend import kernels
 from hetgraph.models.path_blend.kernels import SETTINGS, Program
 from hetgraph.models.path_blend.plan import CHANNELS, OWN, Leg, Plan, Step
-from hetgraph.models.path_blend.selection import Rows
+from hetgraph.models.path_blend.rows import row_totals
 from hetgraph.models.path_blend.solved import Solved
 from hetgraph.models.path_blend.tables import Tables
 from hetgraph.models.path_blend.traits import item_traits, popular_now
-from hetgraph.models.query import History
-from hetgraph.numeric.matrices import entry_rows
 
 Steps = tuple[Step, ...]
 KINDS = "start", "hop", "gate", "push", "pull", "core", "factors"
@@ -33,7 +31,7 @@ class Layout:
     """All that takes a pass over the graph."""
 
     program: Program
-    links: list[History]
+    links: list[sparse.csr_array]
     """Every user's edges, for each of the plan's origins that is not read event by event."""
     popularity: np.ndarray
     """What is popular now."""
@@ -68,18 +66,14 @@ class Numbering:
             self.numbers[steps] = len(self.numbers)
 
 
-def as_history(matrix: sparse.csr_array) -> History:
-    """Edges as events without times."""
-    return History.of(matrix.shape[0], entry_rows(matrix), matrix.indices, matrix.data)
-
-
 def lay_out(tables: Tables, plan: Plan, solved: Solved) -> Layout:
     """Build the plan's tables and traits on the graph of `tables`."""
     numbering, count = Numbering(plan), tables.size(ITEM)
     recipes = list(dict.fromkeys(steps[-1].table for steps in numbering.sequences if steps[-1].table))
-    tables.build(recipes)
-    matrices = [tables[recipe] for recipe in recipes]
-    first_rows = dict(zip(recipes, np.cumsum([0, *(matrix.shape[0] for matrix in matrices)]), strict=False))
+    rows = tables.stacked(recipes)
+    first_rows = dict(zip(recipes, np.cumsum([0, *(tables[recipe].shape[0] for recipe in recipes)]), strict=False))
+    totals = np.empty((len(rows.indptr) - 1, 2), np.float32)
+    row_totals(rows, totals)
 
     steps, widths = np.zeros(len(numbering.sequences), kernels.STEP), np.zeros(len(numbering.sequences), np.int64)
     for number, (*before, step) in enumerate(numbering.sequences):
@@ -101,41 +95,57 @@ def lay_out(tables: Tables, plan: Plan, solved: Solved) -> Layout:
             widths[number] = tables[step.table].shape[1] if step.table else widths[source]
     # A step's nodes lie together, with one spare row. Row 0 belongs to none.
     steps["base"] = np.cumsum(widths + 1) - widths
-    channels = np.array([_channels(steps[-1]) for steps in numbering.sequences])
     for number, path in zip(numbering.ends, plan.paths, strict=True):
         steps[number]["inputs"], steps[number]["proposes"] = path.inputs, bool(path.mixture)
-        channels[number, kernels.MIXTURE, : len(path.mixture)] = path.mixture
 
     core, size = np.full(count, -1, np.int32), len(solved.core)
     core[solved.core[solved.core >= 0]] = np.flatnonzero(solved.core >= 0)
-    popularity, vectors = popular_now(tables, plan), solved.vectors
-    prior = (popularity + 0.5) * plan.popular_weight / (popularity.sum() + 0.5 * count)
+    vectors, dense, unset = solved.vectors, solved.dense.values(), np.empty(0)
     low, high = plan.scale or (0, 1)
     program = Program(
-        steps,
-        channels.reshape(-1, CHANNELS),
-        *_stacked(matrices),
-        core,
-        np.array([table.codes for table in solved.dense.values()], np.int8).reshape(len(solved.dense), size, size),
-        np.array([table.steps for table in solved.dense.values()], np.float32).reshape(len(solved.dense), size),
-        vectors.codes.ravel(),
-        np.column_stack([vectors.steps, vectors.steps * solved.leaving]),
-        item_traits(tables, plan, solved),
-        prior.astype(np.float32),
-        np.argsort(-prior, kind="stable").astype(np.uint32),
-        np.array([low, high - low, plan.dislike] if high > low else [low - 1, 1, 0], np.float64),
-        plan.shortlist,
+        steps=steps,
+        tables=rows,
+        totals=totals,
+        core=core,
+        dense=np.array([table.codes for table in dense], np.int8).reshape(len(dense), size, size),
+        dense_steps=np.array([table.steps for table in dense], np.float32).reshape(len(dense), size),
+        vectors=vectors.codes.ravel(),
+        vector_steps=np.column_stack([vectors.steps, vectors.steps * solved.leaving]),
+        traits=item_traits(tables, plan, solved),
+        scale=np.array([low, high - low, plan.dislike] if high > low else [low - 1, 1, 0], np.float64),
+        shortlist=plan.shortlist,
+        channels=unset,
+        prior=unset,
+        popular=unset,
     )
-    return Layout(
-        program,
-        [as_history(tables.edges(leg)) for leg in numbering.origins if leg not in numbering.eventful],
-        popularity,
-        plan.popular_slope * np.log1p(popularity),
-        (tables.popularity + 1e-9) @ program.traits / (tables.popularity.sum() + 1e-9 * max(count, 1)),
-        np.array([tables.now if plan.dated else np.nan]),
-        int((widths + 1).sum()) + 1,
-        int(max(widths.max(initial=0), count)),
+    shares = (tables.popularity + 1e-9) / (tables.popularity.sum() + 1e-9 * max(count, 1))
+    layout = Layout(
+        program=program,
+        links=[tables.edges(leg).astype(np.float32) for leg in numbering.origins if leg not in numbering.eventful],
+        usual_traits=np.einsum("i,ij->j", shares, program.traits),
+        now=np.array([tables.now if plan.dated else np.nan]),
+        capacity=int((widths + 1).sum()) + 1,
+        widest=int(max(widths.max(initial=0), count)),
+        popularity=unset,
+        fallback=unset,
     )
+    return weighed(layout, tables, plan)
+
+
+def weighed(layout: Layout, tables: Tables, plan: Plan) -> Layout:
+    """The layout with the plan's weights for the mixture that proposes candidates, and for what is popular now."""
+    numbering = Numbering(plan)
+    channels = np.array([_channels(steps[-1]) for steps in numbering.sequences])
+    for number, path in zip(numbering.ends, plan.paths, strict=True):
+        channels[number, kernels.MIXTURE, : len(path.mixture)] = path.mixture
+    popularity = popular_now(tables, plan)
+    prior = (popularity + 0.5) * plan.popular_weight / (popularity.sum() + 0.5 * len(popularity))
+    program = layout.program._replace(
+        channels=channels.reshape(-1, CHANNELS),
+        prior=prior.astype(np.float32),
+        popular=np.argsort(-prior, kind="stable").astype(np.uint32),
+    )
+    return replace(layout, program=program, popularity=popularity, fallback=plan.popular_slope * np.log1p(popularity))
 
 
 def _reading(leg: Leg, plan: Plan) -> int:
@@ -157,14 +167,3 @@ def _channels(step: Step) -> np.ndarray:
         settings[kernels.DECAY, channel], settings[kernels.REPEATS, channel] = weighting.decay, weighting.repeats
         settings[BASES[weighting.base], channel] = 1
     return settings
-
-
-def _stacked(matrices: list[sparse.csr_array]) -> tuple[Rows, np.ndarray]:
-    """The rows of all matrices, and the sums of each row's entries and of their squares."""
-    lengths = np.concatenate([[0], *(np.diff(matrix.indptr) for matrix in matrices)])
-    indptr = np.cumsum(lengths).astype(np.uint64)
-    indices = np.concatenate([np.empty(0), *(matrix.indices for matrix in matrices)], dtype=np.uint32, casting="unsafe")
-    data = np.concatenate([np.empty(0), *(matrix.data for matrix in matrices)], dtype=np.float32, casting="unsafe")
-    rows, totals = Rows(indptr, indices, data), np.zeros((len(indptr) - 1, 2), np.float32)
-    kernels.row_totals(rows, totals)
-    return rows, totals

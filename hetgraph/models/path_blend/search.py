@@ -21,11 +21,11 @@ from hetgraph.models.path_blend.index import Index, lists_of
 from hetgraph.models.path_blend.network import squashed
 from hetgraph.models.path_blend.paths import meta_paths
 from hetgraph.models.path_blend.plan import OWN, Leg
+from hetgraph.models.path_blend.rows import rescaled, strongest
 from hetgraph.models.path_blend.schema import Legs, plain_path
-from hetgraph.models.path_blend.selection import strongest
 from hetgraph.models.path_blend.solved import Solved
 from hetgraph.models.path_blend.tables import Tables
-from hetgraph.numeric.matrices import degrees, entry_rows, normalised, spans, with_data
+from hetgraph.numeric.matrices import degrees, entry_rows, spans, take_rows, with_data
 from hetgraph.runtime.parallel import thread_map
 
 HOPS = 4
@@ -58,6 +58,15 @@ class Walks(NamedTuple):
     routes: np.ndarray
     """The legs taken, as digits from 1 up."""
     nodes: np.ndarray
+    chances: np.ndarray
+
+
+class Union(NamedTuple):
+    """Edges of all legs among one numbering of nodes, by ascending source."""
+
+    sources: np.ndarray
+    targets: np.ndarray
+    digits: np.ndarray
     chances: np.ndarray
 
 
@@ -137,7 +146,13 @@ def _screened(
     labels = list(dict.fromkeys(label for leg in legs for label in (leg.start, leg.end)))
     first = dict(zip(labels, np.cumsum([0, *map(tables.size, labels)]), strict=False))
     count, base = sum(map(tables.size, labels)), len(legs) + 1
-    out, back = (_union(tables, legs, first, count, backwards, random) for backwards in (False, True))
+
+    def two_hops(legs: list[Leg], starts: np.ndarray) -> tuple[Union, Union]:
+        near = _union(tables, legs, first, starts, random)
+        return near, _union(tables, legs, first, near.targets, random)
+
+    outward = two_hops(legs, users + first[USER])
+    backward = two_hops([leg.reversed() for leg in legs], items[:, :2].ravel() + first[ITEM])
 
     def some(start: int) -> pd.DataFrame:
         span = slice(start, start + 50)
@@ -145,7 +160,7 @@ def _screened(
         ends = np.concatenate([items[span, 0], items[span, 1]]) + first[ITEM]
         there = [Walks(np.arange(size), np.zeros(size, np.int64), users[span] + first[USER], np.ones(size))]
         here = [Walks(np.arange(2 * size), np.zeros(2 * size, np.int64), ends, np.ones(2 * size))]
-        for budget in FIRST_HOP, SECOND_HOP:
+        for out, back, budget in zip(outward, backward, (FIRST_HOP, SECOND_HOP), strict=True):
             there.append(_extended(there[-1], out, base, budget))
             here.append(_extended(here[-1], back, base, budget))
         parts = [
@@ -161,33 +176,28 @@ def _screened(
 
 
 def _union(
-    tables: Tables, legs: list[Leg], first: dict[str, int], count: int, backwards: bool, random: np.random.Generator
-) -> tuple[np.ndarray, ...]:
-    """The edges of all legs among one numbering of nodes. A node's likelier edges tend to come first."""
-    parts = []
+    tables: Tables, legs: list[Leg], first: dict[str, int], nodes: np.ndarray, random: np.random.Generator
+) -> Union:
+    """Some edges of each leg that leave these nodes. A node's likelier edges tend to come first."""
+    nodes, parts = np.unique(nodes), []
     for digit, leg in enumerate(legs, 1):
-        leg = leg.reversed() if backwards else leg
-        matrix = normalised(tables.edges(leg))
-        matrix = strongest(matrix, 40, random.random(matrix.shape[1]))
-        parts.append(
-            (
-                entry_rows(matrix) + first[leg.start],
-                matrix.indices + first[leg.end],
-                np.full(matrix.nnz, digit),
-                matrix.data,
-            )
-        )
+        low, high = np.searchsorted(nodes, [first[leg.start], first[leg.start] + tables.size(leg.start)])
+        matrix = rescaled(take_rows(tables.edges(leg), nodes[low:high] - first[leg.start]), norm=1)
+        matrix = strongest(matrix, 40, random.random(matrix.shape[1], np.float32))
+        sources, targets = nodes[low:high][entry_rows(matrix)], matrix.indices + first[leg.end]
+        parts.append((sources, targets, np.full(matrix.nnz, digit), matrix.data))
     sources, targets, digits, chances = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(sources + 0.999 * (1 - random.random(len(chances)) * np.sqrt(chances)))
-    return np.searchsorted(sources[order], np.arange(count + 1)), targets[order], digits[order], chances[order]
+    return Union(sources[order], targets[order], digits[order], chances[order])
 
 
-def _extended(walks: Walks, union: tuple[np.ndarray, ...], base: int, budget: int) -> Walks:
+def _extended(walks: Walks, union: Union, base: int, budget: int) -> Walks:
     """One hop further, along at most `budget` edges for each case."""
-    indptr, targets, digits, chances = union
+    sources, targets, digits, chances = union
+    starts, stops = np.searchsorted(sources, walks.nodes), np.searchsorted(sources, walks.nodes, "right")
     quota = budget // np.bincount(walks.cases)[walks.cases]
-    counts = np.minimum(indptr[walks.nodes + 1] - indptr[walks.nodes], quota)
-    edges, source = spans(indptr[walks.nodes], counts)[1], np.repeat(np.arange(len(counts)), counts)
+    counts = np.minimum(stops - starts, quota)
+    edges, source = spans(starts, counts)[1], np.repeat(np.arange(len(counts)), counts)
     routes = walks.routes[source] * base + digits[edges]
     return Walks(walks.cases[source], routes, targets[edges], walks.chances[source] * chances[edges])
 

@@ -1,27 +1,10 @@
-"""Sparse rows as the kernels take them, and the choice of the largest entries without sorting."""
-
-from typing import NamedTuple
+"""The choice of the largest entries without sorting."""
 
 import numpy as np
-from scipy import sparse
 
-from hetgraph.numeric.matrices import degrees, kept
 from hetgraph.runtime.compiled import row_kernel
 
 _LAST_NODE = 2**31 - 1
-
-
-class Rows(NamedTuple):
-    """A CSR matrix in the one form that the kernels are compiled for."""
-
-    indptr: np.ndarray
-    indices: np.ndarray
-    data: np.ndarray
-
-    @classmethod
-    def of(cls, matrix: sparse.csr_array) -> "Rows":
-        """The arrays of a matrix."""
-        return cls(matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data.astype(np.float32))
 
 
 @row_kernel
@@ -35,43 +18,22 @@ def threshold(keys: np.ndarray, count: int, keep: int) -> int:
     """The bound that `keep` of the first `count` keys reach. It bisects, since counting is a few SIMD operations."""
     if count <= keep:
         return 0
-    low, high = np.int64(0), np.int64(0)
+    # The key that is last to be kept lies from `low` to `high`. Both are always keys, so gaps cost no rounds.
+    low = high = keys[0]
     for at in range(np.uint64(count)):
-        high = max(high, keys[at] + 1)
-    while high - low > 1:
-        middle = low + ((high - low) >> 1)
-        above = 0
+        low, high = min(low, keys[at]), max(high, keys[at])
+    while low < high:
+        middle = high - ((high - low) >> 1)
+        above, least_above, most_below = 0, high, low
         for at in range(np.uint64(count)):
-            above += keys[at] >= middle
+            key = keys[at]
+            above += key >= middle
+            least_above = min(least_above, key if key >= middle else high)
+            most_below = max(most_below, low if key >= middle else key)
         if above == keep:
             return middle
         if above > keep:
-            low = middle
+            low = least_above
         else:
-            high = middle
+            high = most_below
     return low
-
-
-def strongest(matrix: sparse.csr_array, keep: int, priority: np.ndarray | None = None) -> sparse.csr_array:
-    """At most `keep` entries of each row: the largest, after multiplying by their column's `priority`."""
-    longest = degrees(matrix).max(initial=0)
-    if longest <= keep:
-        return matrix
-    worth = matrix.data if priority is None else matrix.data * priority[matrix.indices]
-    rows = Rows.of(matrix)._replace(data=worth.astype(np.float32))
-    mask = np.ones(matrix.nnz, bool)
-    _mark_strongest(rows, keep, np.empty(longest, np.int64), mask)
-    return kept(matrix, mask)
-
-
-@row_kernel
-def _mark_strongest(rows: Rows, keep: int, keys: np.ndarray, mask: np.ndarray) -> None:
-    for row in range(len(rows.indptr) - 1):
-        start = np.int64(rows.indptr[row])
-        count = np.int64(rows.indptr[row + 1]) - start
-        if count > keep:
-            for at in range(count):
-                keys[at] = key_of(rows.data[start + at], rows.indices[start + at])
-            bound = threshold(keys, count, keep)
-            for at in range(count):
-                mask[start + at] = keys[at] >= bound

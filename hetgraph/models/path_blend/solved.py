@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_limits
 from hetgraph.graph.schema import ITEM
 from hetgraph.models.path_blend import cooccurrence
 from hetgraph.models.path_blend.plan import OWN, Plan
-from hetgraph.models.path_blend.selection import Rows
-from hetgraph.models.path_blend.tables import Tables, in_degrees, scaled
+from hetgraph.models.path_blend.rows import Rows, in_degrees, rescaled
+from hetgraph.models.path_blend.tables import Tables
 from hetgraph.numeric.matrices import degrees
 from hetgraph.runtime.compiled import row_kernel
 from hetgraph.runtime.parallel import thread_map
@@ -85,7 +85,7 @@ def solve(tables: Tables, plan: Plan, size: int, rank: int, seed: int, near: Sol
 
     def regression(name: str) -> Quantised:
         if name == EASE:
-            return Quantised.of(ease(gram(scaled(liked, activity**-0.25, None)[:, core]), 1.5, 1.5))
+            return Quantised.of(ease(gram(rescaled(liked, activity**-0.25)[:, core]), 1.5, 1.5))
         places = np.full(tables.size(ITEM), -1, np.int32)
         places[core] = np.arange(len(core))
         return Quantised.of(next_item(tables, places))
@@ -94,7 +94,7 @@ def solve(tables: Tables, plan: Plan, size: int, rank: int, seed: int, near: Sol
     dense = dict(zip(names, thread_map(regression, names), strict=True))
 
     root = np.sqrt(popularity + DAMPING).astype(np.float32)
-    walks = scaled(liked.sign(), (activity + DAMPING) ** -0.5, 1 / root)
+    walks = rescaled(liked.sign(), (activity + DAMPING) ** -0.5, 1 / root)
     start = None if near is None else near.vectors.codes * (near.vectors.steps * root)[:, None]
     vectors = leading_vectors(walks, rank, np.random.default_rng(seed), start)
     vectors /= root[:, None]

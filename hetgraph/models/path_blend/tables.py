@@ -1,6 +1,6 @@
 """Builds the sparse matrices that paths run through, from the present graph."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -11,8 +11,8 @@ from hetgraph.graph import HeteroGraph
 from hetgraph.graph.schema import ITEM, RATED, USER
 from hetgraph.models.path_blend import cooccurrence
 from hetgraph.models.path_blend.plan import OWN, Leg, Plan, Table
-from hetgraph.models.path_blend.selection import strongest
-from hetgraph.models.query import History, Query
+from hetgraph.models.path_blend.rows import Rows, in_degrees, rescaled, strongest
+from hetgraph.models.query import History, Query, timeline
 from hetgraph.numeric.matrices import degrees, entry_rows, kept, normalised, with_data
 from hetgraph.runtime.parallel import thread_map
 
@@ -42,15 +42,9 @@ def moments(events: History) -> np.ndarray:
     return np.cumsum(apart, dtype=np.int32)
 
 
-def scaled(matrix: sparse.csr_array, rows: np.ndarray | None, columns: np.ndarray | None) -> sparse.csr_array:
-    """With each entry multiplied by a factor for its row and one for its column."""
-    data = matrix.data if columns is None else matrix.data * columns[matrix.indices]
-    return with_data(matrix, data if rows is None else data * np.repeat(rows, degrees(matrix)))
-
-
-def in_degrees(matrix: sparse.csr_array) -> np.ndarray:
-    """The number of entries in each column."""
-    return np.bincount(matrix.indices, minlength=matrix.shape[1])
+def _plain(table: Table) -> Table:
+    """The recipe before any scaling."""
+    return Table(**{name: getattr(table, name) for name in ("kind", "leg", "decay", "window", "shrink", "nearest")})
 
 
 class Tables:
@@ -99,7 +93,7 @@ class Tables:
 
     def events(self, leg: Leg) -> History:
         """Every user's events of one kind."""
-        return self.history(Query(self.graph, np.arange(self.size(USER))), leg)
+        return timeline(self.graph, leg.hop) if self.has(leg) else History.of(self.size(USER), np.empty(0, int), 0)
 
     def history(self, query: Query, leg: Leg) -> History:
         """The events of one kind of the query's users. An edge type that has come to join other nodes has none."""
@@ -127,11 +121,27 @@ class Tables:
 
         return self._memo.get(("users since", time), count, np.ndarray)
 
+    def faded_counts(self, leg: Leg, days: float) -> np.ndarray:
+        """Each item's events of one kind, halved for every `days` of their age. With 0 days, its number of users."""
+
+        def count() -> np.ndarray:
+            if not days:
+                return (self.popularity if leg == OWN else in_degrees(self.edges(leg))).astype(np.float64)
+            events = self.choices if leg == OWN else self.events(leg)
+            weights = np.nan_to_num(np.exp2(-(self.now - events.times).clip(0) / (days * DAY)), copy=False)
+            return np.bincount(events.nodes, weights, self.size(ITEM))
+
+        return self._memo.get(("faded counts", leg.name, days), count)
+
     @cached_property
-    def _latest_choices(self) -> History:
+    def _sequences(self) -> cooccurrence.Sequences:
+        """The latest dated choices."""
         times = np.nan_to_num(self.choices.times, nan=-np.inf)
         since = np.partition(times, -LATEST)[-LATEST] if len(times) > LATEST else -np.inf
-        return self.choices.only((times >= since) & np.isfinite(times))
+        events = self.choices.only((times >= since) & np.isfinite(times))
+        moment = moments(events)
+        weights = np.bincount(moment)[moment] ** -0.5  # Each line of a large order says less.
+        return cooccurrence.sequences(events.indptr, events.nodes, weights, moment, self.size(ITEM))
 
     def edges(self, leg: Leg) -> sparse.csr_array:
         """A leg's positive weights, with large ones damped, and without loops or dislikes."""
@@ -149,44 +159,41 @@ class Tables:
         """The weights of edges as paths take them."""
         return with_data(matrix, np.log1p(matrix.data.clip(0)))
 
-    def build(self, tables: Iterable[Table]) -> None:
-        """Build these tables, on threads."""
-        missing = [table for table in dict.fromkeys(tables) if table not in self._built]
-        for table in missing:
-            self._unscaled(table)  # Counting has threads of its own.
-        list(thread_map(self.__getitem__, missing))
+    def stacked(self, tables: list[Table]) -> Rows:
+        """These tables, one below the other. From now on they are kept as parts of the result."""
+        missing = [table for table in tables if table not in self._built and table.kind not in ("edges", "stored")]
+        counted = list(dict.fromkeys(map(_plain, missing)))
+        # Counting one table has threads of its own, but some of its steps use only one.
+        list((thread_map if len(counted) > 4 else map)(self._unscaled, counted))
+        heights, sizes = np.zeros((2, len(tables) + 1), np.int64)
+        for at, matrix in enumerate(thread_map(self.__getitem__, tables), 1):
+            heights[at], sizes[at] = heights[at - 1] + matrix.shape[0], sizes[at - 1] + matrix.nnz
+        rows = Rows(np.zeros(heights[-1] + 1, np.uint64), np.empty(sizes[-1], np.uint32), np.empty(sizes[-1], "f4"))
+        rows.indptr[heights] = sizes
+
+        def place(at: int) -> None:
+            matrix, span = self[tables[at]], slice(heights[at], heights[at + 1])
+            rows.indptr[span] = matrix.indptr[:-1] + sizes[at]
+            rows.indices[sizes[at] : sizes[at + 1]] = matrix.indices
+            rows.data[sizes[at] : sizes[at + 1]] = matrix.data
+            self._built[tables[at]] = rows.matrix(matrix.shape[1], span)
+
+        list(thread_map(place, range(len(tables))))
+        vars(self).pop("_sequences", None)
+        return rows
 
     def __getitem__(self, table: Table) -> sparse.csr_array:
         if table not in self._built:
             self._built[table] = self._scaled(table)
         return self._built[table]
 
-    def forget(self) -> None:
-        """Free the tables that were built."""
-        self._built = {}
-        vars(self).pop("_latest_choices", None)
-
     def follows(self, decay: float, window: int, places: np.ndarray | None = None) -> cooccurrence.Windows:
         """Each dated choice sees the user's next `window` choices at later moments, or the earlier ones if negative.
 
         `places` renumbers the items, and leaves out those at -1.
         """
-        events = self._latest_choices
-        moment, count = moments(events), self.size(ITEM)
-        weights = np.bincount(moment)[moment] ** -0.5  # Each line of a large order says less.
-        if places is not None:
-            inside, count = places[events.nodes] >= 0, int(places.max()) + 1
-            events = events._replace(nodes=places[events.nodes]).only(inside)
-            moment, weights = moment[inside], weights[inside]
-        rows, bounds = events.rows, np.append(0, np.cumsum(np.bincount(moment)))
-        if window > 0:
-            starts = bounds[moment + 1]
-            stops = np.minimum(starts + window, events.indptr[rows + 1])
-        else:
-            stops = bounds[moment]
-            starts = np.maximum(stops + window, events.indptr[rows])
-        fading = decay ** np.arange(-1.0, abs(window))
-        return cooccurrence.windows(events.nodes, weights, starts, stops, count, moment, fading)
+        sequences = self._sequences if places is None else self._sequences.among(places)
+        return sequences.windows(decay, window)
 
     def _forward(self, leg: Leg) -> sparse.csr_array:
         if leg == OWN:
@@ -210,9 +217,7 @@ class Tables:
             return self.edges(table.leg)
         if table.kind == "stored":
             return self.stored[table.leg.name]
-        plain = Table(
-            **{name: getattr(table, name) for name in ("kind", "leg", "decay", "window", "shrink", "nearest")}
-        )
+        plain = _plain(table)
         if plain not in self._built:
             self._built[plain] = self._counted(plain)
         return self._built[plain]
@@ -222,9 +227,9 @@ class Tables:
         if table.kind == "identity" or not count:
             return sparse.eye_array(count, format="csr")
         if table.kind == "terms follow":
-            terms = normalised(strongest(self[Table(leg=table.leg, idf=True)], TERMS_OF_AN_ITEM))
+            terms = rescaled(strongest(self._scaled(Table(leg=table.leg, idf=True)), TERMS_OF_AN_ITEM), norm=1)
             after = cooccurrence.nearest(self.follows(table.decay, table.window), np.ones(count), np.ones(count), 0, 50)
-            return strongest(sparse.csr_array(terms.T @ (after @ terms)), table.nearest)
+            return strongest(terms.T.tocsr() @ (after @ terms), table.nearest)
         if table.kind == "follows":
             seen = self.follows(table.decay, table.window)
             sizes = np.bincount(seen.items, seen.weights, count)
@@ -234,7 +239,7 @@ class Tables:
                 lists = lists + self.edges(table.leg).sign()
             # Two items that meet in a long list have less to do with each other than in a short one.
             lengths = degrees(lists).clip(1)
-            seen = cooccurrence.row_windows(scaled(lists, (lengths / lengths.mean()) ** -table.decay, None), REACH)
+            seen = cooccurrence.row_windows(rescaled(lists, (lengths / lengths.mean()) ** -table.decay), REACH)
             sizes = np.bincount(seen.items, seen.weights**2, count)
         return cooccurrence.nearest(seen, np.sqrt(sizes), np.sqrt(sizes), table.shrink + 1e-9, table.nearest)
 
@@ -249,20 +254,21 @@ class Tables:
         matrix = self._unscaled(table)
         if table.unweighted:
             matrix = matrix.sign()
-        if table.rows or table.columns or table.idf:
+        by_column = None
+        if table.columns or table.idf:
             holders = in_degrees(matrix).clip(1)
             rarity = 1 + np.log(max(np.count_nonzero(degrees(matrix)), 1) / holders) if table.idf else 1
-            matrix = scaled(matrix, degrees(matrix).clip(1) ** -table.rows, holders**-table.columns * rarity)
-        if table.norm and matrix.nnz:
-            matrix = normalised(matrix, table.norm)
+            by_column = holders**-table.columns * rarity
+        if table.rows or table.norm or by_column is not None:
+            matrix = rescaled(matrix, degrees(matrix).clip(1) ** -table.rows, by_column, table.norm)
         if table.transposed:
             matrix = matrix.T.tocsr()
         if table.popular:
-            matrix = scaled(matrix, None, (1.0 + self.popularity) ** table.popular)
+            matrix = rescaled(matrix, columns=(1.0 + self.popularity) ** table.popular)
         if table.keep:
             label = table.leg.start if table.transposed else table.leg.end
             matrix = strongest(matrix, table.keep, self._priority(label) if table.kind == "edges" else None)
-        return normalised(matrix) if table.final else matrix
+        return rescaled(matrix, norm=1) if table.final else matrix
 
     def _priority(self, label: str) -> np.ndarray | None:
         if label == USER:

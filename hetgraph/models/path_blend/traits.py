@@ -3,44 +3,45 @@
 import numpy as np
 
 from hetgraph.graph.schema import ITEM
-from hetgraph.models.path_blend.plan import OWN, Leg, Plan, Trait
+from hetgraph.models.path_blend.plan import OWN, Plan, Trait
 from hetgraph.models.path_blend.solved import Solved
-from hetgraph.models.path_blend.tables import DAY, Tables, in_degrees, moments
+from hetgraph.models.path_blend.tables import DAY, Tables, moments
 from hetgraph.numeric.matrices import degrees
-
-
-def faded_counts(tables: Tables, leg: Leg, days: float) -> np.ndarray:
-    """Each item's events of one kind, halved for every `days` of their age. With 0 days, its number of users."""
-    if not days:
-        return (tables.popularity if leg == OWN else in_degrees(tables.edges(leg))).astype(np.float64)
-    events = tables.choices if leg == OWN else tables.events(leg)
-    weights = np.nan_to_num(np.exp2(-(tables.now - events.times).clip(0) / (days * DAY)))
-    return np.bincount(events.nodes, weights, tables.size(ITEM))
+from hetgraph.runtime.parallel import thread_map
 
 
 def popular_now(tables: Tables, plan: Plan) -> np.ndarray:
     """Each item's popularity at the plan's half-lives, mixed, on the scale of a number of users."""
     mixed = np.zeros(tables.size(ITEM))
     for days, share in zip(plan.popular_days, plan.popular_shares, strict=True):
-        counts = faded_counts(tables, OWN, days)
+        counts = tables.faded_counts(OWN, days)
         mixed += counts * (share * tables.popularity.sum() / (counts.sum() or 1))
     return mixed
 
 
 def item_traits(tables: Tables, plan: Plan, solved: Solved) -> np.ndarray:
     """Items by traits."""
-    # The length of an item's row of the eigenvectors is how much of it they cover.
+    traits = np.empty((tables.size(ITEM), len(plan.item_traits)), np.float32)
+
+    def fill(column: int) -> None:
+        trait = plan.item_traits[column]
+        traits[:, column] = _spectrum(tables, solved) if trait.kind == "spectrum" else _item_trait(tables, trait)
+
+    list(thread_map(fill, range(traits.shape[1])))
+    return traits
+
+
+def _spectrum(tables: Tables, solved: Solved) -> np.ndarray:
+    """The length of an item's row of the eigenvectors is how much of it they cover."""
     codes, steps = solved.vectors.codes, solved.vectors.steps
-    spectrum = 4 * np.sqrt(np.sqrt(np.einsum("ij,ij->i", codes, codes, dtype="f4") * (tables.popularity + 2)) * steps)
-    columns = [spectrum if trait.kind == "spectrum" else _item_trait(tables, trait) for trait in plan.item_traits]
-    return np.array(columns, np.float32).reshape(len(columns), tables.size(ITEM)).T.copy()
+    return 4 * np.sqrt(np.sqrt(np.einsum("ij,ij->i", codes, codes, dtype="f4") * (tables.popularity + 2)) * steps)
 
 
 def _item_trait(tables: Tables, trait: Trait) -> np.ndarray:
     chosen, users, count = tables.interactions, tables.popularity, tables.size(ITEM)
     match trait.kind:
         case "popularity":
-            return np.log1p(faded_counts(tables, trait.leg, trait.days)) / 1.5
+            return np.log1p(tables.faded_counts(trait.leg, trait.days)) / 1.5
         case "rarity":
             return np.where(users > 0, 4 / (users + 1), 0)
         case "liked":
@@ -52,7 +53,7 @@ def _item_trait(tables: Tables, trait: Trait) -> np.ndarray:
         case "hub":  # How near it is to the items that count it among their nearest.
             assert trait.table
             near = tables[trait.table]
-            return np.log1p(np.bincount(near.indices, near.data, count))
+            return np.log1p(near.T @ np.ones(count, np.float32))
         case "crowding":  # How near its own nearest items are.
             assert trait.table
             return np.log1p(tables[trait.table].sum(axis=1))

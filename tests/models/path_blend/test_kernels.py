@@ -15,7 +15,7 @@ from hetgraph.models.path_blend.index import same_lists
 from hetgraph.models.path_blend.network import Network, linear, trained
 from hetgraph.models.path_blend.network_kernels import PADDING, TILE, Examples, gradients
 from hetgraph.models.path_blend.plan import OWN, Plan, Table
-from hetgraph.models.path_blend.selection import strongest
+from hetgraph.models.path_blend.rows import strongest
 from hetgraph.models.path_blend.tables import Tables
 from hetgraph.models.query import Query
 from tests.graphs import random_graph
