@@ -11,7 +11,7 @@ from hetgraph.features import fit_blocks
 from hetgraph.graph import HeteroGraph, splits
 from hetgraph.graph.schema import ENDS, ITEM, RATED, USER
 from hetgraph.models.path_blend import examples, network, paths, schema
-from hetgraph.models.path_blend.folds import FEWEST_QUERIES, folds
+from hetgraph.models.path_blend.folds import FEWEST_QUERIES, Fold, folds
 from hetgraph.models.path_blend.index import Index
 from hetgraph.models.path_blend.network import Network
 from hetgraph.models.path_blend.network_kernels import PADDING, Examples
@@ -86,7 +86,7 @@ def fitted(
 
     used = {leg.name for path in plan.paths for leg in path.legs}
     plan = plan.replace(blocks=[block for block in plan.blocks if block.name in used])
-    blend, shares = _blend(plan, examples.joined(samples) if samples else None, settings, seed)
+    blend, shares = _blend(plan, examples.joined(samples) if samples else None, _users(parts), settings, seed)
     stored = _matrices(relations, built)
     solved = solve(Tables(graph, plan, stored), plan, settings.core, rank, seed, near)
     return State(plan, solved, blend, stored), shares
@@ -159,7 +159,14 @@ def _extended(plan: Plan, routes: list[Legs], rank: int) -> Plan:
     return plan.replace(item_traits=of_items, user_traits=of_users)
 
 
-def _blend(plan: Plan, learnt: Examples | None, settings: PathBlendSettings, seed: int) -> tuple[Network, np.ndarray]:
+def _users(parts: list[Fold]) -> int:
+    """How many different users the folds ask about."""
+    return len({user for fold in parts for user in fold.query.users.tolist()})
+
+
+def _blend(
+    plan: Plan, learnt: Examples | None, users: int, settings: PathBlendSettings, seed: int
+) -> tuple[Network, np.ndarray]:
     count = plan.path_inputs
     guess, against = np.zeros(count), np.zeros(count, bool)
     for path, columns in zip(plan.paths, plan.columns(), strict=True):
@@ -176,7 +183,7 @@ def _blend(plan: Plan, learnt: Examples | None, settings: PathBlendSettings, see
         scales = np.where(against & (found == 0), 5, found / (some.sum(axis=0, dtype=np.float64) + 1e-20))
         masks = np.concatenate([against, against, traits < 0])
         blend = network.trained(
-            network.linear(scales, weights, roots), learnt, masks, settings.units, settings.steps, seed
+            network.linear(scales, weights, roots), learnt, masks, settings.units, settings.steps, users, seed
         )
         answers = np.flatnonzero(learnt.targets)
         answers = answers[:: len(answers) // 5000 + 1]

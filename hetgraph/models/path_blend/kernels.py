@@ -34,7 +34,8 @@ STEP = np.dtype(
     ]
 )
 # Each step has these rows of a number for each channel.
-SQUARED, MIXTURE, RANKS, DECAY, RATE, REPEATS, LIKED, DISLIKED, STRENGTH, ROOT, ONE, CHOSEN, POWER = range(13)
+SQUARED, MIXTURE, RANKS, DECAY, RATE, REPEATS, POPULAR = range(7)
+LIKED, DISLIKED, STRENGTH, ROOT, ONE, CHOSEN, POWER = range(7, 14)
 SETTINGS = POWER + 4
 
 _ROW, _BAND = (0,) * CHANNELS, (0,) * BAND
@@ -63,6 +64,8 @@ class Program(NamedTuple):
     vector_steps: np.ndarray
     """For each item, what its bytes are multiplied by where a path enters and where it leaves."""
     traits: np.ndarray
+    users: np.ndarray
+    """How many each item has."""
     prior: np.ndarray
     """What popularity adds to each item in the mixture."""
     popular: np.ndarray
@@ -192,6 +195,10 @@ def _start(program: Program, number: int, batch: Batch, query: int, scratch: Scr
         )
         base += load(channels, at_channels + CHOSEN, _ROW) * np.float32(strength > 0 and not disliked)
         store(values, step.base + at, load(values, step.base + at, _ROW) * base)
+    for which in range(CHANNELS):
+        power = channels[at_channels + POPULAR, which]
+        for at in range(step.base, step.base + size if power else 0):
+            values[at, which] *= (1 + program.users[nodes[at]]) ** power
     return size
 
 

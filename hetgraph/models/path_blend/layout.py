@@ -112,6 +112,7 @@ def lay_out(tables: Tables, plan: Plan, solved: Solved) -> Layout:
         vectors=vectors.codes.ravel(),
         vector_steps=np.column_stack([vectors.steps, vectors.steps * solved.leaving]),
         traits=item_traits(tables, plan, solved),
+        users=tables.popularity.astype(np.float32),
         scale=np.array([low, high - low, plan.dislike] if high > low else [low - 1, 1, 0], np.float64),
         shortlist=plan.shortlist,
         channels=unset,
@@ -165,5 +166,5 @@ def _channels(step: Step) -> np.ndarray:
         # 1 / (1 + rate * age)² is a half at the age of `days`.
         settings[kernels.RATE, channel] = (2**0.5 - 1) / weighting.days if weighting.days else 0
         settings[kernels.DECAY, channel], settings[kernels.REPEATS, channel] = weighting.decay, weighting.repeats
-        settings[BASES[weighting.base], channel] = 1
+        settings[kernels.POPULAR, channel], settings[BASES[weighting.base], channel] = weighting.popular, 1
     return settings

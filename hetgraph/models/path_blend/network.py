@@ -14,8 +14,10 @@ from hetgraph.models.path_blend.network_kernels import (
     PADDING,
     RELATIVE,
     TILE,
+    Adam,
     Examples,
     Layers,
+    descend,
     expand,
     gradients,
 )
@@ -24,7 +26,7 @@ from hetgraph.runtime.parallel import thread_map
 BATCH = 32
 EPOCHS = 14
 RATE = 0.01
-DECAY = 0.03
+DECAY = 300
 FOCUS = 0.1
 """With 0 the loss is the cross-entropy. With more it gives up on hopeless items, in favour of the top places."""
 LEAST_AGAINST = 0.05
@@ -105,19 +107,23 @@ def linear(scales: np.ndarray, weights: np.ndarray, roots: int = 1) -> Network:
     return Network(scales.astype(np.float32), roots, weights[:, None].astype(np.float32), 0 * one, one, one < 0)
 
 
-def trained(first: Network, examples: Examples, against: np.ndarray, units: int, steps: int, seed: int) -> Network:
+def trained(
+    first: Network, examples: Examples, against: np.ndarray, units: int, steps: int, users: int, seed: int
+) -> Network:
     """The mean of a few small networks that start from a `linear` one, with `units` rectified units between them.
 
-    The features that `against` marks can only lower a score. With few examples it takes few steps.
+    The features that `against` marks can only lower a score. With few examples it takes few steps. One user's queries
+    say much the same, so the fewer the `users` behind the examples, the nearer the weights are held to where they began.
     """
     steps = min(steps, EPOCHS * (len(examples.indptr) - 1) // BATCH)
     if not steps:
         return first
     sizes = [len(part) for part in np.array_split(np.arange(units), max(1, -(-units // (TILE - 1))))]
-    centre = _mean_features(first.layers, examples)
+    centre, decay = _mean_features(first.layers, examples), DECAY / users
 
     def member(number: int) -> Network:
-        return _member(first, examples, centre, against, sizes[number], steps, np.random.default_rng([seed, number]))
+        random = np.random.default_rng([seed, number])
+        return _member(first, examples, centre, against, sizes[number], steps, decay, random)
 
     members = list(thread_map(member, range(len(sizes))))
     joined = {
@@ -146,6 +152,7 @@ def _member(
     against: np.ndarray,
     units: int,
     steps: int,
+    decay: float,
     random: np.random.Generator,
 ) -> Network:
     """Adam, on centred features. Unit 0 is linear. The parameters' rows are weights, biases, spares and outputs."""
@@ -172,20 +179,15 @@ def _member(
         np.zeros((most, TILE), np.float32),
         np.zeros(most, np.float32),
     )
+    ceilings = np.full_like(parameters, np.inf)
+    ceilings[np.flatnonzero(against), 0] = -LEAST_AGAINST
     slope, mean, square = (np.zeros_like(parameters) for _ in range(3))
+    adam = Adam(*(array.ravel() for array in (parameters, slope, mean, square, anchor, free, ceilings)), decay)
     queries = len(examples.indptr) - 1
     order = np.concatenate([random.permutation(queries) for _ in range(steps * BATCH // queries + 1)])
-    # With few examples, the weights are held nearer to where they began.
-    decay = DECAY * (10_000 / queries) ** 1.0
     for step in range(1, steps + 1):
-        slope[:] = 0
         gradients(layers, examples, order[(step - 1) * BATCH : step * BATCH], FOCUS, *work, slope, slope[-1])
-        mean += 0.1 * (slope - mean)
-        square += 0.01 * (slope * slope - square)
-        push = mean / (np.sqrt(square) + 1e-6) * ((1 - 0.99**step) ** 0.5 / (1 - 0.9**step))
-        rate = RATE * min(step / 20, 1) * (1 - (step - 1) / steps)
-        parameters -= rate * free * (push + decay * (parameters - anchor))
-        parameters[:count, 0][against] = parameters[:count, 0][against].clip(max=-LEAST_AGAINST)
+        descend(adam, step, RATE * min(step / 20, 1) * (1 - (step - 1) / steps))
     weights, used = parameters[:count, : units + 1].copy(), slice(units + 1)
     biases = parameters[count, used] - centre @ weights
     return Network(first.scales, first.roots, weights, biases, parameters[-1, used].copy(), rectified[used])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hetgraph.runtime.compiled import row_kernel
-from hetgraph.runtime.simd import filled, load, magnitude, root, store, total
+from hetgraph.runtime.simd import filled, load, magnitude, prefetch, root, store, total
 
 TILE = 32
 """Units are computed this many at a time, for four candidates, which fills the registers."""
@@ -121,7 +121,12 @@ def gradients(
     """
     stride, loss = np.uint64(layers.paths + layers.width + 1), 0.0
     outputs, rectified = load(layers.outputs, 0, _TILE), load(layers.rectified, 0, _TILE)
-    for query in queries:
+    for turn, query in enumerate(queries):
+        following = queries[min(turn + 1, len(queries) - 1)]
+        for at in range(
+            examples.indptr[following] * layers.width, examples.indptr[following + 1] * layers.width, PADDING
+        ):
+            prefetch(examples.inputs, at, _RUN)
         first = examples.indptr[query]
         count = examples.indptr[query + 1] - first
         expand(layers, examples.inputs, first, count, examples.best[query], features)
@@ -164,3 +169,36 @@ def gradients(
             for offset, sums in enumerate((a, b, c, d)):
                 store(of_weights, feature + offset, load(of_weights, feature + offset, _TILE) + sums)
     return loss
+
+
+class Adam(NamedTuple):
+    """A number for each parameter in each array, flat."""
+
+    parameters: np.ndarray
+    slope: np.ndarray
+    mean: np.ndarray
+    square: np.ndarray
+    """The running means of the slope, and of its square."""
+    anchor: np.ndarray
+    free: np.ndarray
+    """1 for a parameter that may move."""
+    ceilings: np.ndarray
+    decay: float
+    """How hard parameters are pulled to their anchor."""
+
+
+@row_kernel
+def descend(adam: Adam, step: int, rate: float) -> None:
+    """Take a step, counted from 1, of Adam with decoupled weight decay, and clear the slope for the next."""
+    unbiased = np.sqrt(1 - 0.99**step) / (1 - 0.9**step)
+    for at in range(0, len(adam.slope), PADDING):
+        slope, value = load(adam.slope, at, _RUN), load(adam.parameters, at, _RUN)
+        mean = 0.9 * load(adam.mean, at, _RUN) + 0.1 * slope
+        square = 0.99 * load(adam.square, at, _RUN) + 0.01 * slope * slope
+        push = unbiased * mean / (root(square) + 1e-6) + adam.decay * (value - load(adam.anchor, at, _RUN))
+        store(adam.parameters, at, value - rate * load(adam.free, at, _RUN) * push)
+        store(adam.mean, at, mean)
+        store(adam.square, at, square)
+        store(adam.slope, at, filled(0, _RUN))
+    for at in range(len(adam.slope)):
+        adam.parameters[at] = min(adam.parameters[at], adam.ceilings[at])

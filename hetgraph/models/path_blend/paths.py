@@ -8,7 +8,7 @@ from hetgraph.models.path_blend.plan import CHANNELS, OWN, Leg, Path, Plan, Step
 from hetgraph.models.path_blend.solved import EASE, NEXT
 
 ALL, LAST = Weighting(), Weighting(decay=0)
-CHOSEN = Weighting(base="chosen")
+CHOSEN, RARE, COMMON = Weighting(base="chosen"), Weighting(popular=-0.5), Weighting(popular=0.5)
 LAST_FEW, LAST_TEN, LATELY = Weighting(decay=0.6), Weighting(decay=0.9), Weighting(days=30, repeats=True)
 
 LONGEST = 200
@@ -67,8 +67,9 @@ def alike_users(plan: Plan) -> tuple[Step, Step]:
 def own_paths(plan: Plan, rank: int, neighbours: int, has_baskets: bool) -> Iterator[Path]:
     """The paths that run through interactions alone."""
     usual = (*profiles(plan), LATELY) if plan.dated else profiles(plan)
-    # The first two profiles come again, for the squared cosines.
-    doubled, squared = start(*usual, *usual[:2]), tuple(range(len(usual), len(usual) + len(usual[:2])))
+    # Some weightings come again, for the squared cosines.
+    plain, again = ((*usual, RARE), (ALL, LAST)) if plan.dated else ((ALL, RARE, COMMON),) * 2
+    doubled, squared = start(*plain, *again), tuple(range(len(plain), len(plain) + len(again)))
     onward = Step(kind="push", table=TOGETHER.replace(norm=1), squared=squared)
     back = onward.replace(table=TOGETHER.replace(norm=1, transposed=True, keep=WIDEST))
     yield _path("similar items", "items", doubled, onward)
@@ -76,13 +77,11 @@ def own_paths(plan: Plan, rank: int, neighbours: int, has_baskets: bool) -> Iter
     yield _path("similar items", "items", doubled, onward.replace(kind="hop", keep=50), onward)
 
     everyone = Step(kind="pull", table=Table(rows=0.25, transposed=True, keep=WIDEST))
-    yield _path("random walk", "people", *alike_users(plan), everyone)
+    yield _path("similar users", "people", *alike_users(plan), everyone)
     evenly = Table(unweighted=True, rows=1, transposed=True, keep=WIDEST, final=1)
     likeliest = Step(kind="hop", table=evenly, others=True, keep=neighbours, powers=(1, 2))
     theirs = Step(kind="push", table=Table(unweighted=True, keep=LONGEST))
     yield _path("random walk", "people", start(CHOSEN, CHOSEN, norm=1), likeliest, theirs)
-    nearest = Step(kind="hop", keep=neighbours)
-    yield _path("similar users", "people", *alike_users(plan), nearest, Step(kind="push", table=LIKED))
 
     ranks = _ranks(rank)
     for weighting in (ALL, LAST_FEW) if plan.dated else (ALL,):

@@ -48,6 +48,8 @@ class Weighting(Settings):
     """The age at which an event counts half. With 0 it does not fade."""
     repeats: bool = False
     """Whether every event of an edge counts, or only the latest."""
+    popular: float = 0
+    """An item is multiplied by this power of 1 more than its number of users."""
 
 
 class Table(Settings):

@@ -202,7 +202,7 @@ def leading_vectors(
         basis, cut = random.random((count, width), np.float32) - np.float32(0.5), 0.05
         rounds = [2] + [3] * 2
     else:
-        basis, rounds = start, [3]
+        basis, rounds = start, [2]
         last = basis[:, [min(rank, width) - 1]]
         cut = 0.8 * float(np.square(matrix @ last).sum() / (np.square(last).sum() + 1e-20))
     for number, degree in enumerate(rounds):

@@ -80,6 +80,7 @@ def plain_start(index, query, step):
     for channel, weighting in enumerate(step.weightings):
         for item, time in zip(events.nodes, events.times, strict=True):
             weight = weighting.decay ** len(set(events.times[events.times > time])) * bases[weighting.base][item]
+            weight *= (1 + index.tables.popularity[item]) ** weighting.popular
             if weighting.days:
                 weight /= (1 + (2**0.5 - 1) * (index.tables.now - time) / 86_400 / weighting.days) ** 2
             channels[item, channel] = weight + channels[item, channel] * weighting.repeats
@@ -181,7 +182,7 @@ def test_training_finds_the_one_input_that_tells():
     targets = np.eye(10, dtype=np.float32)[(3 * inputs[..., 1] + random.gumbel(size=(6000, 10))).argmax(axis=1)].ravel()
     flat, best = np.pad(inputs.ravel(), (0, PADDING)), np.zeros((6000, PADDING), np.float32)
     examples = Examples(np.arange(6001) * 10, flat, best, 0 * targets, targets)
-    weights = trained(linear(np.empty(0), np.zeros(3)), examples, np.zeros(3, bool), 0, 3000, 0).weights[:, 0]
+    weights = trained(linear(np.empty(0), np.zeros(3)), examples, np.zeros(3, bool), 0, 3000, len(examples.indptr), 0).weights[:, 0]
     assert weights[1] > 2 > 0.3 > abs(weights[[0, 2]]).max()
 
 
