@@ -22,12 +22,15 @@ def rank_query(scorer: Scorer, query: Query, k: int, seen: sparse.csr_array, all
     k = min(k, len(allowed))
     if 0 < len(query) <= USERS_PER_TASK:
         return scorer.rank(query, k, seen, allowed)
-    blocks = [slice(start, start + USERS_PER_TASK) for start in range(0, len(query), USERS_PER_TASK)]
+    order = scorer.turns(query)
+    blocks = [order[start : start + USERS_PER_TASK] for start in range(0, len(query), USERS_PER_TASK)]
     parts = spread(_rank, (scorer, query, k, allowed), [(block, seen[block]) for block in blocks], "Ranking")
-    items, scores = zip((np.empty((0, k), np.int32), np.empty((0, k))), *parts, strict=True)
-    return np.concatenate(items), np.concatenate(scores)
+    items, scores = np.empty((len(query), k), np.int32), np.empty((len(query), k))
+    for block, part in zip(blocks, parts, strict=True):
+        items[block], scores[block] = part
+    return items, scores
 
 
-def _rank(shared: tuple[Scorer, Query, int, np.ndarray], task: tuple[slice, sparse.csr_array]) -> Ranked:
+def _rank(shared: tuple[Scorer, Query, int, np.ndarray], task: tuple[np.ndarray, sparse.csr_array]) -> Ranked:
     (scorer, query, k, allowed), (block, seen) = shared, task
     return scorer.rank(query.take(block), k, seen, allowed)

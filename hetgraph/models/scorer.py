@@ -54,6 +54,10 @@ class Scorer:
         """For each user, the best k of the `allowed` items that its row of `seen` lacks. Empty rows allow repeats."""
         return rank_in_steps(lambda span: self.scores(query.take(span)), k, seen, allowed, rows_at_once(self.graph))
 
+    def turns(self, query: Query) -> np.ndarray:
+        """The order in which many users are ranked soonest. It changes no list."""
+        return np.arange(len(query))
+
     def audience(self, item: int) -> np.ndarray:
         """For every user, a score that rises with the chance that they choose the item. By default, the pair's."""
         users = np.arange(len(self.graph.nodes[USER]), dtype=np.int32)

@@ -17,7 +17,7 @@ from hetgraph.numeric.matrices import degrees, entry_rows
 from hetgraph.runtime.parallel import thread_map
 
 QUERIES_AT_ONCE = 128
-CERTAIN = 24
+CERTAIN = 12
 """The first places of a shortlist are always in its sample. Place r after them is with the chance CERTAIN / r."""
 OWNED = 48
 """About this many of a user's own items are in the sample, where items are chosen again."""
@@ -59,10 +59,11 @@ def owned(index: Index, batch: Batch) -> sparse.csr_array:
 
 def sampled(index: Index, fold: Fold, seed: list[int]) -> list[Sample]:
     """Each query's answers that are on its shortlist, or that are repeats, among a sample of the other such items."""
-    starts = range(0, len(fold.query), QUERIES_AT_ONCE)
+    order = index.alike_in_turn(fold.query.users)
+    starts = range(0, len(order), QUERIES_AT_ONCE)
 
     def some(start: int) -> list[Sample]:
-        return _samples(index, fold, slice(start, start + QUERIES_AT_ONCE), np.random.default_rng([*seed, start]))
+        return _samples(index, fold, order[start : start + QUERIES_AT_ONCE], np.random.default_rng([*seed, start]))
 
     return [sample for samples in thread_map(some, starts) for sample in samples]
 
@@ -81,8 +82,8 @@ def joined(samples: list[Sample]) -> Examples:
     )
 
 
-def _samples(index: Index, fold: Fold, span: slice, random: np.random.Generator) -> list[Sample]:
-    plan, query, answers = index.plan, fold.query.take(span), fold.answers[span]
+def _samples(index: Index, fold: Fold, queries: np.ndarray, random: np.random.Generator) -> list[Sample]:
+    plan, query, answers = index.plan, fold.query.take(queries), fold.answers[queries]
     batch = index.batch(query)
     count, items = answers.shape
     own = owned(index, batch)
@@ -95,10 +96,15 @@ def _samples(index: Index, fold: Fold, span: slice, random: np.random.Generator)
     found = index.answer(batch, unscored(plan), lists_of(asked), keep_inputs=True)
 
     rows = np.repeat(np.arange(count), np.diff(found.indptr))
-    pairs, place = pair_keys(rows, found.items[: len(rows)].astype(np.int64)), np.arange(len(rows)) - found.indptr[rows]
+    place = np.arange(len(rows)) - found.indptr[rows]
+    pairs = pair_keys(rows, found.items[: len(rows)].astype(np.int64))
+    by_pair = np.argsort(pairs)
+    pairs = pairs[by_pair]
 
     def among(matrix: sparse.csr_array) -> np.ndarray:
-        return found_at(pairs, np.sort(pair_keys(entry_rows(matrix), matrix.indices))) >= 0
+        marks, hits = np.zeros(len(rows), bool), found_at(pair_keys(entry_rows(matrix), matrix.indices), pairs)
+        marks[by_pair[hits[hits >= 0]]] = True
+        return marks
 
     is_answer, is_own, listed = among(answers), among(own), place < found.shortlisted[rows]
     # An item that the user has only tagged is never listed for them.

@@ -9,14 +9,14 @@ from scipy import sparse
 from hetgraph.graph import Hop
 from hetgraph.graph.schema import ITEM
 from hetgraph.models.path_blend.answering import CHUNK, Candidates, Lists, Work, answer
-from hetgraph.models.path_blend.kernels import Batch, Scratch
+from hetgraph.models.path_blend.kernels import BAND, Batch, Scratch
 from hetgraph.models.path_blend.layout import Layout, Numbering, Steps, lay_out, weighed
 from hetgraph.models.path_blend.network_kernels import PADDING, TILE, Layers
 from hetgraph.models.path_blend.plan import CHANNELS, Leg, Plan
 from hetgraph.models.path_blend.solved import Solved
 from hetgraph.models.path_blend.tables import DAY, Tables, moments
 from hetgraph.models.query import History, Query
-from hetgraph.numeric.matrices import row_entries
+from hetgraph.numeric.matrices import row_entries, take_rows
 from hetgraph.runtime.simd import aligned_zeros
 
 TICK = 1e-3
@@ -60,6 +60,12 @@ class Index(Numbering):
         index = Index(self.tables, plan, weighed(self.layout, self.tables, plan))
         index._local = self._local
         return index
+
+    def alike_in_turn(self, users: np.ndarray) -> np.ndarray:
+        """An order of some users in which each finds much of what it reads in the cache, left there by those before."""
+        leading = self.program.vectors.reshape(self._count, -1)[:, :BAND]
+        tastes = take_rows(self.tables.graph.seen(), users) @ leading.astype(np.float32)
+        return np.argsort((tastes > 0) @ (1 << np.arange(BAND))[::-1], kind="stable")
 
     def batch(self, query: Query) -> Batch:
         """The edges that leave the query's users, and the users' traits."""

@@ -90,6 +90,9 @@ class PathBlendScorer(Scorer):
                 items[rows], scores[rows] = self._rank_all(query.take(rows), k, seen[rows], wanted)
         return best_first(items, scores)
 
+    def turns(self, query: Query) -> np.ndarray:
+        return self.index.alike_in_turn(query.users)
+
     def personal(self, query: Query) -> np.ndarray:
         if (query.users >= 0).all():
             return np.ones(len(query), bool)

@@ -165,8 +165,8 @@ def leading_vectors(
     calculations using Chebyshev-filtered subspace iteration" (2006). From a good `start` it takes one round.
     """
     count, width = matrix.shape[1], -(-rank // PANEL) * PANEL
-    vectors = np.zeros((count, width), np.float32)
     if count <= 3 * width:
+        vectors = np.zeros((count, width), np.float32)
         values, axes = linalg.eigh(gram(matrix), driver="evd")
         found = (axes * (values > 1e-5 * values[-1]))[:, ::-1][:, :rank]
         vectors[:, : found.shape[1]] = found
@@ -175,8 +175,11 @@ def leading_vectors(
     there, back = Rows.of(matrix), Rows.of(matrix.T.tocsr())
 
     def filtered(basis: np.ndarray, degree: int, cut: float) -> np.ndarray:
-        """The polynomial of this degree that is least on the eigenvalues up to `cut`. Degree 0 is a plain product."""
-        out = np.empty_like(basis)
+        """The polynomial of this degree that is least on the eigenvalues up to `cut`. It overwrites `basis`.
+
+        Degree 0 is a plain product, in a new array.
+        """
+        out = basis if degree else np.empty_like(basis)
 
         def panel(first: int) -> None:
             current, previous, middle = (aligned_zeros(rows, PANEL) for rows in (count, count, matrix.shape[0]))
@@ -199,21 +202,21 @@ def leading_vectors(
         return out
 
     if start is None:
-        basis, cut = random.random((count, width), np.float32) - np.float32(0.5), 0.05
-        rounds = [2] + [3] * 2
+        basis = random.integers(-127, 128, (count, width), np.int8).astype(np.float32)
+        rounds, cut = [2, 3, 3], 0.05
     else:
-        basis, rounds = start, [2]
+        basis, rounds = start, [3]
         last = basis[:, [min(rank, width) - 1]]
         cut = 0.8 * float(np.square(matrix @ last).sum() / (np.square(last).sum() + 1e-20))
     for number, degree in enumerate(rounds):
         basis = filtered(basis, degree, max(cut, 0.05))
-        values, axes = linalg.eigh(_inner(basis, basis))
+        values, axes = linalg.eigh(_inner(basis, basis), driver="evd")
         whitening = axes * ((values > 1e-7 * values[-1]) / np.sqrt(values.clip(1e-30)))
         if number < len(rounds) - 1:
             basis = _times(basis, whitening)
             cut = float(np.square(matrix @ basis[:, :4]).sum() / 4)  # The directions that grew least.
     # Rayleigh-Ritz: the best approximations within the subspace, in order.
-    values, axes = linalg.eigh(whitening.T @ _inner(basis, filtered(basis, 0, 1)) @ whitening)
+    values, axes = linalg.eigh(whitening.T @ _inner(basis, filtered(basis, 0, 1)) @ whitening, driver="evd")
     rotation = (whitening @ (axes * (values > 1e-5 * values[-1])))[:, ::-1]
     rotation[:, rank:] = 0
     return _times(basis, rotation)
