@@ -15,7 +15,7 @@ from hetgraph.graph.schema import ENDS
 from hetgraph.readers import shapes
 from hetgraph.readers.headers import split_header
 from hetgraph.readers.logs import holds_events
-from hetgraph.readers.roles import COUNTS, ITEMS, RATINGS, VAGUE_RATINGS, Kind, Role, squeezed
+from hetgraph.readers.roles import COUNTS, ITEM_TAGS, ITEMS, RATINGS, TAGS, VAGUE_RATINGS, Kind, Role, squeezed
 from hetgraph.readers.rows import Rows
 from hetgraph.readers.table import Empty, Table, concatenated, filled, is_list, matching, sample
 from hetgraph.readers.times import RECENT_STAMP, holds_dates, holds_times
@@ -175,11 +175,23 @@ class Columns:
             )
         names_items = any(squeezed(title) in ITEMS.roles[1].titles for title in header) or "item" in places
         if role.name == "user" and names_items:
-            return HetgraphError(
-                f"{start} If one does, give {advice}. If none does, this is one person's export, which is not read as "
-                "it is: add a column called user that has the person's id in every row."
-            )
+            return HetgraphError(f"{start} If one does, give {advice}. {_without_users(table, kind, places)}.")
         return HetgraphError(f"{start} Name it with {advice}.")
+
+
+def _without_users(table: Table, kind: Kind, places: Places) -> str:
+    """What to do with a table that names items and no users."""
+    titles = {squeezed(title) for title in table.header or []}
+    item, tag, weight = (set(role.titles) for role in ITEM_TAGS.roles)
+    if kind == TAGS or (titles & tag and titles <= item | tag | weight):
+        return f"If none does, these are the items' own tags: give {option('item_tags', table.name)} instead"
+    export = (
+        "this is one person's export, which is not read as it is: add a column called user that has the person's id "
+        "in every row"
+    )
+    if kind == RATINGS and places.keys() <= {"item", "name"}:
+        return f"If it describes items, give {option('items', table.name)} instead. Otherwise {export}"
+    return f"If none does, {export}"
 
 
 def _described(table: Table) -> str:

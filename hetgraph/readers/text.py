@@ -20,7 +20,7 @@ from hetgraph.readers.table import TEXT, Table, as_lists, filled, lengths, tidy
 
 SEPARATORS = ("::", "\t", ";", ",", "|", " ")
 
-# All the usual encodings, and no rare one: that would often fit a few accented names better than Windows-1252 does.
+# No rare encoding, nor the Baltic or Thai one: they often fit a few accented names better than Windows-1252 does.
 # Without iso8859-9, chardet turns most Turkish files into Windows-1252.
 _WESTERN = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1252 iso8859-1"
 _OTHERS = "cp1250 iso8859-2 cp1251 cp866 koi8-r cp1253 cp1254 iso8859-9 cp1255 cp1256 gb18030 big5 cp932 euc-jp cp949"

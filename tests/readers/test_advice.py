@@ -81,6 +81,20 @@ def test_triples_given_as_edges(cli, write, text):
     assert first_edges() == {("1", "90", 1), ("2", "91", 1)}
 
 
+@pytest.mark.parametrize(
+    ("option", "text"),
+    [
+        ("--tags", "item,tag,weight\na,sea,1\n"),
+        ("--ratings", "item,tag,weight\na,sea,1\n"),
+        ("--ratings", "item,title,genres\na,Alpha,sea\n"),
+    ],
+)
+def test_a_table_about_items_given_as_one_of_users(cli, write, option, text):
+    write("t.csv", text)
+    cli("load", *advice(cli("load", option, "t.csv", code=2), 1))
+    assert first_edges() == {("a", "sea", 1)}
+
+
 def test_advice_for_one_table_rekeys_no_other(cli, write):
     write("r.csv", "user_id,book_id,rating\nu1,1,5\nu2,2,3\n")
     write("b.csv", "book_id,shop_book_id,title\n1,2,Alpha\n2,1,Beta\n")
