@@ -36,9 +36,9 @@ class PathBlendSettings(Settings):
 
     core: int = Field(2048, ge=1, le=20_000, description="The most popular items, which the regressions cover.")
     rank: int | None = Field(
-        None, ge=1, le=2048, description="Eigenvectors. By default 32 to 384, by the graph's size."
+        None, ge=1, le=2048, description="Eigenvectors. By default 32 to 512, by the graph's size."
     )
-    neighbours: int = Field(100, ge=1, le=10_000, description="Similar users whose items count.")
+    neighbours: int = Field(200, ge=1, le=10_000, description="Similar users whose items count.")
     shortlist: int = Field(256, ge=1, le=100_000, description="New items that the paths propose for each user.")
     units: int = Field(62, ge=0, le=256, description="Hidden units of the network. With 0 the blend is linear.")
     steps: int = Field(6000, ge=0, description="The most training steps of the network.")
@@ -94,7 +94,7 @@ def fitted(
 
 def _usual_rank(users: int, items: int) -> int:
     """More eigenvectors of a small graph would be noise, and more of a large one would take gigabytes."""
-    return int(np.clip(min(users // 12, items // 12, 30_000_000 // items), 32, 384))
+    return int(np.clip(min(users // 12, items // 12, 30_000_000 // items), 32, 512))
 
 
 def _relation_legs(graph: HeteroGraph, relations: Relations) -> list[Leg]:

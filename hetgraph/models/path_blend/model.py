@@ -49,7 +49,7 @@ class PathBlend(InductiveModel):
     task = "ranking"
     settings: PathBlendSettings
     settings_class = PathBlendSettings
-    search: ClassVar = {"rank": [64, 256, 512], "neighbours": [50, 100, 200], "core": [2048, 4096]}
+    search: ClassVar = {"rank": [64, 256, 512], "neighbours": [100, 200, 400], "core": [2048, 4096]}
     state_class = State
     state_version = 2
     reads_present_graph = True

@@ -113,7 +113,7 @@ def trained(
     """The mean of a few small networks that start from a `linear` one, with `units` rectified units between them.
 
     The features that `against` marks can only lower a score. With few examples it takes few steps. One user's queries
-    say much the same, so the fewer the `users` behind the examples, the nearer the weights are held to where they began.
+    say much the same, so the fewer the `users` behind the examples, the nearer the weights are held to their start.
     """
     steps = min(steps, EPOCHS * (len(examples.indptr) - 1) // BATCH)
     if not steps:

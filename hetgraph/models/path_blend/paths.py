@@ -16,7 +16,7 @@ LONGEST = 200
 WIDEST = 500
 """The edges of a hub that a path follows."""
 
-TOGETHER = Table(kind="together", decay=0.15, shrink=3.0, nearest=100)
+TOGETHER = Table(kind="together", decay=0.15, shrink=10.0, nearest=60)
 LIKED = Table(keep=LONGEST, rows=0.25)
 USERS_OF = Table(columns=0.25, norm=2, transposed=True, keep=WIDEST)
 ITSELF = Step(kind="push", table=Table(kind="identity"))

@@ -182,7 +182,9 @@ def test_training_finds_the_one_input_that_tells():
     targets = np.eye(10, dtype=np.float32)[(3 * inputs[..., 1] + random.gumbel(size=(6000, 10))).argmax(axis=1)].ravel()
     flat, best = np.pad(inputs.ravel(), (0, PADDING)), np.zeros((6000, PADDING), np.float32)
     examples = Examples(np.arange(6001) * 10, flat, best, 0 * targets, targets)
-    weights = trained(linear(np.empty(0), np.zeros(3)), examples, np.zeros(3, bool), 0, 3000, len(examples.indptr), 0).weights[:, 0]
+    weights = trained(
+        linear(np.empty(0), np.zeros(3)), examples, np.zeros(3, bool), 0, 3000, len(examples.indptr), 0
+    ).weights[:, 0]
     assert weights[1] > 2 > 0.3 > abs(weights[[0, 2]]).max()
 
 
