@@ -11,7 +11,7 @@ from scipy import sparse
 
 from hetgraph.base.errors import HetgraphError
 from hetgraph.runtime.cluster import spread
-from hetgraph.runtime.compiled import kernel, row_kernel
+from hetgraph.runtime.compiled import inline_kernel, kernel
 from hetgraph.runtime.parallel import MAX_WORK, allowed_work, blocks, thread_map, work_limit_option
 from hetgraph.runtime.simd import rank_distinct
 
@@ -54,7 +54,7 @@ def top_space(count: int) -> tuple[np.ndarray, np.ndarray]:
     return np.empty(2 * count), np.empty(count + 2 * _SORTED, np.int32)
 
 
-@row_kernel
+@inline_kernel
 def keep_top_in(
     best: np.ndarray,
     nodes: np.ndarray,
@@ -118,7 +118,7 @@ def keep_top_in(
     return count
 
 
-@row_kernel
+@inline_kernel
 def _cut(keys: np.ndarray, k: int) -> tuple[int, int]:
     """The kth largest key, and how many keys are at least that large."""
     low, high, passing = keys[0], keys[0], len(keys)
@@ -157,7 +157,9 @@ def top_k_rows(
             f"So many neighbours for each of {len(rows):,} nodes may come to {entries:.1e} scores, past the limit of "
             f"{most:.1e}. Keep fewer, or raise the limit with {work_limit_option()}."
         )
-    tasks = [rows[block] for block in blocks(work, max(BLOCK_WORK, work.sum() / 1000))]
+    # Even a small job is cut into a few blocks, so that no core waits for the other.
+    size = np.clip(work.sum() / 8, BLOCK_WORK / 16, BLOCK_WORK)
+    tasks = [rows[block] for block in blocks(work, max(size, work.sum() / 1000))]
     return stacked(spread(scorer, shared, tasks, description), width, from_keep_top=True)
 
 

@@ -28,6 +28,11 @@ def row_kernel(function: Kernel) -> Kernel:
     return kernel(function, _nrt=False)
 
 
+def inline_kernel(function: Kernel) -> Kernel:
+    """A `row_kernel` that becomes part of its callers, since passing it tuples of arrays would outlast its work."""
+    return kernel(function, _nrt=False, forceinline=True)
+
+
 def vector_kernel(function: Kernel) -> Kernel:
     """A `kernel` that may reorder sums and fuse multiplications, so that its loops use SIMD."""
     return kernel(function, fastmath={"reassoc", "contract", "arcp", "nsz"})

@@ -6,7 +6,7 @@ import numpy as np
 
 from hetgraph.numeric.paths.measures import MEASURES, RATIO, SUM, Scoring, score
 from hetgraph.numeric.topk import HALF, PRECISION, keep_top_in
-from hetgraph.runtime.compiled import row_kernel
+from hetgraph.runtime.compiled import inline_kernel
 
 
 class Selection(NamedTuple):
@@ -36,7 +36,7 @@ def make_selection(scoring: Scoring, totals: np.ndarray, skip_self: bool) -> Sel
     )
 
 
-@row_kernel
+@inline_kernel
 def select(
     selection: Selection,
     space: tuple[np.ndarray, np.ndarray],

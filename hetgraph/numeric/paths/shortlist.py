@@ -14,7 +14,7 @@ from hetgraph.numeric.paths.measures import RULE, SUM, score
 from hetgraph.numeric.paths.selection import Selection
 from hetgraph.numeric.paths.walks import Chain, step
 from hetgraph.numeric.topk import PRECISION
-from hetgraph.runtime.compiled import kernel, row_kernel
+from hetgraph.runtime.compiled import inline_kernel, kernel
 
 
 class Heads(NamedTuple):
@@ -62,7 +62,7 @@ def _ordered(hops: Chain, order: np.ndarray, indptr: np.ndarray) -> np.ndarray:
     return nodes
 
 
-@row_kernel
+@inline_kernel
 def shortlist(
     hops: Chain,
     best: Heads,
@@ -129,7 +129,7 @@ def shortlist(
     return np.int64(found)
 
 
-@row_kernel
+@inline_kernel
 def beside_hub(
     hops: Chain,
     best: Heads,
@@ -171,7 +171,7 @@ def beside_hub(
     return found
 
 
-@row_kernel
+@inline_kernel
 def _head_suffices(best: Heads, selection: Selection, row: int, amount: float, start: int) -> bool:
     """Whether the head of the list at `start` beats the rest of it, which rounding might tie with it."""
     formula, parameter, total = selection.formula, selection.parameter, selection.totals[row]
@@ -181,7 +181,7 @@ def _head_suffices(best: Heads, selection: Selection, row: int, amount: float, s
     return best.gap == 0 or drop > 2 / PRECISION
 
 
-@row_kernel
+@inline_kernel
 def _mark(nodes: np.ndarray, mark: int, base: int, marks: np.ndarray, repeats: np.ndarray, repeated: Any) -> Any:
     """Mark nodes, and append ``earlier mark << 32 | node`` to `repeats` for those with a mark from `base` on."""
     for pair in range(len(nodes) >> 1):  # Two at a time, so that the second load need not wait for the first store.
