@@ -67,7 +67,7 @@ class Block(Settings):
     def _words(self, column: pa.ChunkedArray) -> Any:
         words = vectorizer(vocabulary=self.terms)
         words.idf_ = np.array(self.numbers)
-        return words.transform(as_text(column))
+        return words.transform(as_text(column).tolist())
 
     def _category(self, column: pa.ChunkedArray) -> sparse.coo_array:
         codes = pd.Index(self.terms).get_indexer(as_text(column))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from hetgraph.features.blocks import Block, vectorizer
 from hetgraph.features.values import as_numbers, as_text, as_vectors
@@ -26,7 +27,7 @@ _KEY = re.compile(
 )
 
 
-def fit_blocks(graph: HeteroGraph, label: str) -> list[Block]:
+def fit_blocks(graph: HeteroGraph, label: str, fewest: int = 1) -> list[Block]:
     """Learn a `Block` from each property of a node type that says what nodes have in common.
 
     Ids, row numbers, other keys that name one node each, constants and users' names give no block. A key that several
@@ -38,6 +39,8 @@ def fit_blocks(graph: HeteroGraph, label: str) -> list[Block]:
         The training graph.
     label
         The node type.
+    fewest
+        A word is a term only if at least this many nodes have it.
 
     Examples
     --------
@@ -48,7 +51,7 @@ def fit_blocks(graph: HeteroGraph, label: str) -> list[Block]:
     if label not in graph.nodes:
         return []
     nodes = graph.nodes[label]
-    found = ((key, _fitted(nodes, key)) for key in _properties(nodes))
+    found = ((key, _fitted(nodes, key, fewest)) for key in _properties(nodes))
     return [Block(label=label, key=key, **fields) for key, fields in found if fields]
 
 
@@ -77,7 +80,7 @@ def _properties(nodes: Nodes) -> list[str]:
     return sorted(set(nodes.table.column_names) - left_out)
 
 
-def _fitted(nodes: Nodes, key: str) -> dict[str, Any] | None:
+def _fitted(nodes: Nodes, key: str, fewest: int) -> dict[str, Any] | None:
     """The fields of a property's block, if it gives one."""
     column = nodes.table[key]
     text = as_text(column)
@@ -90,14 +93,15 @@ def _fitted(nodes: Nodes, key: str) -> dict[str, Any] | None:
     if _KEY.search(key):
         return _category(text) if shared else None
     if key == "name":
-        return _words(text)
+        return _words(text, fewest)
 
-    vectors = as_vectors(column)[given]
-    whole = ~np.isnan(vectors).any(axis=1)
-    # Lists of whole numbers above 1 are codes, and not coordinates.
-    codes = (vectors[whole] % 1 == 0).all() and (vectors[whole] >= 0).all() and (vectors[whole] > 1).any()
-    if vectors.shape[1] > 1 and whole.mean() >= READABLE and not codes:
-        return _components(vectors[whole])
+    if pa.types.is_nested(column.type) or text.str.startswith("[").any():
+        vectors = as_vectors(column)[given]
+        whole = ~np.isnan(vectors).any(axis=1)
+        # Lists of whole numbers above 1 are codes, and not coordinates.
+        codes = (vectors[whole] % 1 == 0).all() and (vectors[whole] >= 0).all() and (vectors[whole] > 1).any()
+        if vectors.shape[1] > 1 and whole.mean() >= READABLE and not codes:
+            return _components(vectors[whole])
 
     numbers = as_numbers(column)[given]
     if np.mean(~np.isnan(numbers)) >= READABLE:
@@ -108,7 +112,7 @@ def _fitted(nodes: Nodes, key: str) -> dict[str, Any] | None:
     listed = text.str.contains(r"[|;,]").mean() > 0.2
     if shared and not listed and text.str.len().mean() < 40:
         return _category(text)
-    return None if text.str.match(r"\w+://").mean() > 0.5 else _words(text)
+    return None if text.str.match(r"\w+://").mean() > 0.5 else _words(text, fewest)
 
 
 def _category(text: pd.Series) -> dict[str, Any]:
@@ -123,11 +127,11 @@ def _quantiles(numbers: np.ndarray) -> dict[str, Any] | None:
     return {"kind": "number", "terms": [f"{mark:g}" for mark in marks], "numbers": marks.tolist()}
 
 
-def _words(text: pd.Series) -> dict[str, Any] | None:
-    words = vectorizer(max_features=MOST_TERMS)
+def _words(text: pd.Series, fewest: int) -> dict[str, Any] | None:
+    words = vectorizer(min_df=fewest, max_features=MOST_TERMS)
     try:
-        holders = words.fit_transform(text).getnnz(axis=0)
-    except ValueError:  # No value holds a word.
+        holders = words.fit_transform(text.tolist()).getnnz(axis=0)
+    except ValueError:  # No word is left.
         return None
     # A word that all have, as in "Item 1", "Item 2" and so on, tells none apart.
     telling = holders < len(text)

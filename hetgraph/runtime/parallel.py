@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
@@ -83,6 +83,13 @@ def thread_map(function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
     context = copy_context()
     context.run(_threads.set, 1)
     return _pool(_threads.get(), os.getpid()).map(lambda task: context.copy().run(function, task), tasks)
+
+
+def both(first: Callable[[], T], second: Callable[[], R]) -> tuple[T, R]:
+    """The results of two jobs that run at once, each on one thread."""
+    jobs: list[Callable[[], Any]] = [first, second]
+    one, other = thread_map(lambda job: job(), jobs)
+    return one, other
 
 
 @cache

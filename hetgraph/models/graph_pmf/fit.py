@@ -18,7 +18,7 @@ from hetgraph.numeric.matrices import entry_rows, kept, with_data
 from hetgraph.runtime.parallel import thread_map
 
 HELD_SHARE, MOST_HELD, FEWEST_HELD = 0.2, 50_000, 100
-VARIANCE_SAMPLE = 5_000
+VARIANCE_SAMPLE = 2_500
 MOST_RUNS, KEPT_NODES = 3, 200_000
 """Each chain's averages are kept for as many runs of sweeps as fit in about this many rows."""
 SWEEPS, SWEEP_BUDGET = (36, 78), 5e8
@@ -135,18 +135,18 @@ def block_variances(
     """For each side, how much each block of features, and the nodes' `OWN_PART`, varies the rated pairs' scores."""
     sample = random.integers(ratings.nnz, size=VARIANCE_SAMPLE)
     ends = entry_rows(ratings)[sample], ratings.indices[sample]
-    variances: list[dict[str, float]] = [{}, {}]
-    for side, rated in enumerate((ratings, ratings.T.tocsr())):
-        prior = factors.priors[side]
+
+    def of_side(side: int) -> dict[str, float]:
+        prior, rated = factors.priors[side], ratings if side == USERS else ratings.T.tocsr()
         nodes, places = np.unique(ends[side], return_inverse=True)
         features = prior.query_features(rated[nodes], {key: source[nodes] for key, source in sources[side].items()})
         parts = {key: prior.term(key, block)[places] for key, block in features.items() if key != CONSTANT}
         parts[OWN_PART] = factors.embeddings[side].means[ends[side]] - sum(parts.values())
         partners = with_unit_bias(factors.embeddings[1 - side].means[ends[1 - side]])
-        for key, part in parts.items():
-            in_scores = np.einsum("nrk,nrk->n", part - part.mean(axis=0), partners) / part.shape[1]
-            variances[side][key] = float(in_scores.var())
-    return variances
+        in_scores = (np.einsum("nrk,nrk->n", part - part.mean(axis=0), partners) for part in parts.values())
+        return {key: float(np.var(scores / partners.shape[1])) for key, scores in zip(parts, in_scores, strict=True)}
+
+    return list(thread_map(of_side, (USERS, ITEMS)))
 
 
 def _halved(prior: Prior) -> Prior:

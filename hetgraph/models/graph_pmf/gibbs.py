@@ -30,8 +30,7 @@ LARGE = 300_000
 BLOCK_WORK = 60_000
 NODE_WORK = 12
 """A node costs about as much as this many ratings."""
-CUT_SAMPLE = 5_000
-TINY = 1e-6
+CUT_SAMPLE = 3_000
 
 
 class Averages(NamedTuple):
@@ -65,6 +64,7 @@ class Sampler:
         pool = random.standard_normal(kernels.POOL + len(self.width))
         self.pool = ((pool - pool.mean()) / pool.std()).astype(np.float32)
         self.sweeps, self._cuts = 0, [scale.cuts]
+        self.ranges = _ranges(scale)
 
     def observe(self, ratings: sparse.csr_array, features: Sequence[Sequence[sparse.csr_array]]) -> None:
         """Set the ratings, and the users' and the items' blocks of features. Each keeps its number of columns."""
@@ -106,20 +106,21 @@ class Sampler:
 
     def key(self) -> int:
         """A fresh key for a kernel's draws."""
-        return int(self.random.integers(1 << 62))
+        return self.random.bit_generator.random_raw() >> 2
 
     def _refit_cuts(self) -> None:
         step = -(-len(self.latent) // CUT_SAMPLE)
         first = self.random.integers(step)
         rows, columns, levels = (part[first::step] for part in self._ratings)
         users, items = self.sides
-        scores = pair_scores(users.own.take(rows, 0), items.own.take(columns, 0))
+        scores = kernels.pair_scores(users.own, items.own, rows.copy(), columns.copy(), self.width)
         self.scale = self.scale.refitted(levels, scores, (users.precision[rows] * items.precision[columns]) ** -0.5)
+        self.ranges = _ranges(self.scale)
 
 
-def pair_scores(users: np.ndarray, items: np.ndarray) -> np.ndarray:
-    """Both biases plus the product of the factors, row by row."""
-    return users[:, 0] + items[:, 0] + np.einsum("ij,ij->i", users[:, 1:], items[:, 1:])
+def _ranges(scale: Scale) -> np.ndarray:
+    """The two ends of each level."""
+    return np.column_stack([scale.cuts[:-1], scale.cuts[1:]]).astype(np.float32)
 
 
 class _Side:
@@ -158,47 +159,42 @@ class _Side:
         curvature, slope, *scratch = (part[: self.count] for part in chain.scratch)
         self._draw_latent(chain, other, curvature, slope)
         if chain.sweeps > 2 and chain.sweeps % 2:
-            self._draw_variances(chain.random)
+            self._draw_variances(chain)
         if chain.sweeps < 20 or chain.sweeps % 2 or len(self.levels) <= LARGE:
             self._draw_prior(chain, curvature, slope, scratch)
         self._draw_nodes(chain, other)
         _, weights, noise, _, variances = self.sums
         weights += self.weights
-        noise += 1 / self.precision
-        variances[:-1] += self.scales[:-1] ** 2
-        mean_local = np.repeat(self.local_variances.mean(axis=1), [1, len(chain.width) - 1])
-        variances[-1] += self.scales[-1] ** 2 * mean_local
+        kernels.add_variances(self.precision, self.local_variances, self.scales, noise, variances)
 
     def _start_weights(self, widths: list[int]) -> None:
         dimensions = self.own.shape[1]
         self.block_starts = np.cumsum([0, *widths])
-        self.sizes = np.array([*widths, self.count])[:, None]
+        sizes = np.repeat(np.array([*widths, self.count], np.float64)[:, None], self.rank + 1, axis=1)
+        self.freedoms = np.column_stack([sizes, np.full(len(sizes), self.rank + 1)])
         self.weights = aligned_zeros(sum(widths), dimensions)
         typical = np.array([*[BLOCK_PRIOR] * len(widths), OWN_PRIOR], np.float32)
         self.hyperscales = np.ascontiguousarray(np.repeat(typical, [1, dimensions - 1], axis=1))
-        self.hyperscales[:, self.rank + 1 :] = TINY
+        self.hyperscales[:, self.rank + 1 :] = kernels.TINY
         self.scales = self.hyperscales.copy()
 
     def _draw_latent(self, chain: Sampler, other: "_Side", curvature: np.ndarray, slope: np.ndarray) -> None:
-        key = chain.key()
-        cuts = np.column_stack([chain.scale.cuts[:-1], chain.scale.cuts[1:]]).astype(np.float32)
         ratings = self.indptr, self.others, self.levels
         nodes = self.own, other.own, self.precision, other.precision
+        draws = chain.ranges, chain.key(), chain.width
         results = chain.latent, curvature, slope, self.squares
 
         def draw(task: slice) -> None:
-            scratch = np.empty((3, self.indptr[task.stop] - self.indptr[task.start]), np.float32)
-            kernels.measure(task.start, task.stop, *ratings, *nodes, cuts, key, chain.width, *scratch, *results)
+            kernels.measure(task.start, task.stop, *ratings, *nodes, *draws, *results)
 
         list(thread_map(draw, self.tasks))
 
-    def _draw_variances(self, random: np.random.Generator) -> None:
-        """Each node's noise precision and its two local variances, from their conjugate Gamma conditionals."""
-        gamma = random.standard_gamma(self.noise_shape + self.degree / 2)
-        self.precision[:] = gamma / (self.noise_shape + self.squares / 2)
-        for row, (dimensions, usual) in enumerate([(1, self.usual_bias_variance), (self.rank, 1)]):
-            gamma = random.standard_gamma(LOCAL_SHAPES[row] + dimensions / 2, self.count, np.float32)
-            self.local_variances[row] = (LOCAL_SHAPES[row] * usual + self.squared_distances[row] / 2) / gamma
+    def _draw_variances(self, chain: Sampler) -> None:
+        shapes = np.array([self.noise_shape, *LOCAL_SHAPES], np.float32)
+        evidence = self.indptr, self.squares, self.squared_distances, self.usual_bias_variance
+        kernels.draw_variances(
+            *evidence, shapes, self.rank, chain.pool, chain.key(), self.precision, self.local_variances
+        )
 
     def _draw_prior(self, chain: Sampler, curvature: np.ndarray, slope: np.ndarray, scratch: list[np.ndarray]) -> None:
         squares = np.empty_like(self.scales)
@@ -207,24 +203,15 @@ class _Side:
         draws = chain.pool, chain.key(), chain.width
         results = self.weights, self.prior, *scratch, squares
         kernels.draw_prior(self.block_starts, *self.features, *likelihood, *spreads, *draws, *results)
-        self._draw_scales(squares, chain.random)
-
-    def _draw_scales(self, squares: np.ndarray, random: np.random.Generator) -> None:
-        """A Metropolis step for each standard deviation given its weights, then each block's scale across factors."""
-        present = abs(self.scales) + TINY
-        proposed = np.sqrt(squares / random.chisquare(self.sizes, squares.shape)) + TINY
-        log_ratio = np.log(proposed / present) - (proposed**2 - present**2) / (2 * self.hyperscales**2)
-        accepted = -random.standard_exponential(log_ratio.shape) < log_ratio
-        self.scales[:] = np.where(accepted, proposed, present)
-        self.scales[:, self.rank + 1 :] = TINY
-        factors = slice(1, self.rank + 1)
-        sums = (self.scales[:, factors] ** 2).sum(axis=1) + BLOCK_PRIOR[1] ** 2
-        self.hyperscales[:, factors] = np.sqrt(sums / random.chisquare(self.rank + 1, len(sums)))[:, None]
+        chi_squares = chain.random.chisquare(self.freedoms)
+        exponentials = chain.random.standard_exponential(squares.shape)
+        kernels.draw_scales(
+            squares, chi_squares, exponentials, self.rank, BLOCK_PRIOR[1], self.scales, self.hyperscales
+        )
 
     def _draw_nodes(self, chain: Sampler, other: "_Side") -> None:
-        partners = other.own.take(self.others[:: len(self.levels) // 200 + 1], 0)
-        mean_squares = np.einsum("ij,ij->j", partners, partners) / len(partners)
-        mean_squares[0] = 1  # A bias is multiplied by 1.
+        mean_squares = np.empty(len(chain.width), np.float32)
+        kernels.mean_squares(other.own, self.others[:: len(self.levels) // 200 + 1], chain.width, mean_squares)
         likelihood = self.indptr, self.others, chain.latent, other.own, self.precision, other.precision
         prior = self.prior, np.array([self.scales[-1] ** -2, mean_squares]), self.local_variances
         draws = chain.pool, chain.key(), chain.width

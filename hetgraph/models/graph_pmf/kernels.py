@@ -13,6 +13,7 @@ from hetgraph.runtime.simd import element, filled, load, magnitude, prefetch, ro
 Array = np.ndarray
 POOL = 1 << 16
 GATHERED = 128
+TINY = 1e-6
 AHEAD = np.uint64(16)
 """How many entries early a row is fetched. On large data, waiting for rows would take most of the time."""
 
@@ -70,15 +71,17 @@ def _local_variance(local_variances, node, width):  # type: ignore[no-untyped-de
 @vector_kernel
 def measure(  # type: ignore[no-untyped-def]
     start, stop, indptr, others, levels, own, other, own_precision, other_precision, cuts, key, width,
-    scores, lows, highs, latent, curvature, slope, squares,
+    latent, curvature, slope, squares,
 ) -> None:  # fmt: skip
     """Draw each rating's latent value between its cut points, and sum what those say about each node.
 
     `curvature` and `slope` give each dimension's log likelihood, the others held still, as its quadratic and linear
     terms. `squares` is the sum of squared errors, weighted by the other side's precision. `cuts` has each level's
-    two ends. `scores`, `lows` and `highs` are scratch space for these nodes' ratings.
+    two ends.
     """
     one, first = np.float32(1), np.uint64(indptr[start])
+    count = indptr[stop] - indptr[start]
+    scores, lows, highs = np.empty(count, np.float32), np.empty(count, np.float32), np.empty(count, np.float32)
     for node in range(start, stop):
         row = load(own, node, width)
         for at in range(np.uint64(indptr[node]), np.uint64(indptr[node + 1])):
@@ -200,6 +203,65 @@ def draw_nodes(  # type: ignore[no-untyped-def]
 
 
 @vector_kernel
+def pair_scores(users, items, rows, columns, width) -> Array:  # type: ignore[no-untyped-def]
+    """For each pair, both biases plus the product of the factors."""
+    scores = np.empty(len(rows), np.float32)
+    for at in range(len(rows)):
+        item = load(items, columns[at], width)
+        scores[at] = total(load(users, rows[at], width) * spliced(np.float32(1), 1, item)) + element(item, 0)
+    return scores
+
+
+@vector_kernel
+def mean_squares(other, partners, width, means) -> None:  # type: ignore[no-untyped-def]
+    """Write each dimension's mean square over some rows of `other`, as they multiply a node: 1 for its bias."""
+    sums = filled(0, width)
+    for partner in partners:
+        design = spliced(np.float32(1), 1, load(other, partner, width))
+        sums += design * design
+    store(means, 0, sums / len(partners))
+
+
+@vector_kernel
+def gamma(shape: float, normal: float) -> float:
+    """A Gamma draw from a standard normal one, by Wilson and Hilferty's cube. It is close for a shape over 3."""
+    return shape * max(1 - 1 / (9 * shape) + normal / np.sqrt(9 * shape), 0.1) ** 3
+
+
+@vector_kernel
+def draw_variances(  # type: ignore[no-untyped-def]
+    indptr, squares, squared_distances, usual_bias_variance, shapes, rank, noise, key, precision, local_variances
+) -> None:
+    """Draw each node's noise precision and its two local variances from their conjugate Gamma conditionals.
+
+    `shapes` has the priors' shapes for these three.
+    """
+    of_noise, of_bias, of_factors = shapes[0], shapes[1], shapes[2]
+    for node in range(len(precision)):
+        normals = noise[scramble(key, node) & np.uint64(POOL - 1) :]
+        degree = indptr[node + 1] - indptr[node]
+        precision[node] = gamma(of_noise + degree / 2, normals[0]) / (of_noise + squares[node] / 2)
+        rate = of_bias * usual_bias_variance[node] + squared_distances[0, node] / 2
+        local_variances[0, node] = rate / gamma(of_bias + 1 / 2, normals[1])
+        rate = of_factors + squared_distances[1, node] / 2
+        local_variances[1, node] = rate / gamma(of_factors + rank / 2, normals[2])
+
+
+@vector_kernel
+def add_variances(precision: Array, local_variances: Array, scales: Array, noise: Array, variances: Array) -> None:
+    """Add each node's noise variance to `noise`, and those of each block and of the own part to `variances`."""
+    of_bias = of_factors = 0.0
+    for node in range(len(precision)):
+        noise[node] += 1 / precision[node]
+        of_bias += local_variances[0, node] / len(precision)
+        of_factors += local_variances[1, node] / len(precision)
+    for block in range(len(scales)):
+        for dimension in range(scales.shape[1]):
+            local = 1.0 if block < len(scales) - 1 else of_factors if dimension else of_bias
+            variances[block, dimension] += scales[block, dimension] ** 2 * local
+
+
+@vector_kernel
 def draw_prior(  # type: ignore[no-untyped-def]
     blocks, indptr, nodes, values, curvature, slope, own, node_precision, scales, hyperscales, local_variances,
     coupling, noise, key, width, weights, prior, evidence, error, part, sums,
@@ -297,3 +359,26 @@ def draw_prior(  # type: ignore[no-untyped-def]
     stretch = linear * variance + root(variance) * load(noise, scramble(key, count) & mask, width)
     store(scales, last, deviation * stretch)
     store(sums, last, squares * stretch * stretch)
+
+
+@vector_kernel
+def draw_scales(  # type: ignore[no-untyped-def]
+    squares, chi_squares, exponentials, rank, typical, scales, hyperscales
+) -> None:
+    """A Metropolis step for each standard deviation given its weights, then each block's scale across factors.
+
+    `chi_squares` has a draw for each dimension, with a degree of freedom for each of the block's weights, and then one
+    with a degree for each dimension. `typical` is the prior's guess at a factor's scale.
+    """
+    for block in range(len(scales)):
+        of_factors = typical**2
+        for dimension in range(rank + 1):
+            present = abs(scales[block, dimension]) + TINY
+            proposed = np.sqrt(squares[block, dimension] / chi_squares[block, dimension]) + TINY
+            log_ratio = np.log(proposed / present) - (proposed**2 - present**2) / (
+                2 * hyperscales[block, dimension] ** 2
+            )
+            scales[block, dimension] = proposed if -exponentials[block, dimension] < log_ratio else present
+            of_factors += scales[block, dimension] ** 2 * (dimension > 0)
+        scales[block, rank + 1 :] = TINY
+        hyperscales[block, 1 : rank + 1] = np.sqrt(of_factors / chi_squares[block, rank + 1])

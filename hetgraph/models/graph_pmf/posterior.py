@@ -16,8 +16,8 @@ from hetgraph.models.graph_pmf.ordinal import Scale
 from hetgraph.models.graph_pmf.prior import PATTERN, Features, Prior, training_features
 from hetgraph.models.graph_pmf.sources import USERS
 from hetgraph.numeric.matrices import degrees, take_rows
+from hetgraph.runtime.compiled import vector_kernel
 
-PAIRS_AT_ONCE = 10_000
 RATINGS_AT_ONCE = 1 << 13
 NEWTON_STEPS = 3
 
@@ -141,8 +141,16 @@ def with_unit_bias(rows: np.ndarray) -> np.ndarray:
 
 def dot_pairs(left: np.ndarray, right: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """``left[row] @ right[column]`` for each pair."""
+    tables = (np.require(table, np.float32, "CW") for table in (left, right))
+    return _dot_pairs(*tables, rows.astype(np.int64), columns.astype(np.int64))
+
+
+@vector_kernel
+def _dot_pairs(left: np.ndarray, right: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     products = np.empty(len(rows))
-    for start in range(0, len(rows), PAIRS_AT_ONCE):
-        block = slice(start, start + PAIRS_AT_ONCE)
-        products[block] = np.einsum("ij,ij->i", left.take(rows[block], 0), right.take(columns[block], 0))
+    for pair in range(len(rows)):
+        one, other, product = left[rows[pair]], right[columns[pair]], 0.0
+        for at in range(len(one)):
+            product += np.float64(one[at]) * other[at]
+        products[pair] = product
     return products

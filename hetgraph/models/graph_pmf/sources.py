@@ -23,6 +23,7 @@ MOST_FEATURES = 10
 """What a node keeps of a relation's neighbours, or of the nodes two hops away."""
 MOST_WORDS = 30
 FEWEST_HOLDERS = 3
+"""A word that fewer nodes have can teach little that their own ratings do not."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,17 +93,7 @@ def edge_sources(graph: HeteroGraph, label: str, most: int) -> list[Source]:
 
 def property_sources(graph: HeteroGraph, label: str, most: int) -> list[Source]:
     """A source for each property that says what nodes have in common."""
-    sources = []
-    for block in fit_blocks(graph, label):
-        if block.kind == "text":  # A word that few nodes have can teach little that their own ratings do not.
-            holders = np.bincount(block.matrix(graph).indices, minlength=len(block.terms))
-            common = np.flatnonzero(holders >= FEWEST_HOLDERS).tolist()
-            block = block.replace(
-                terms=[block.terms[at] for at in common], numbers=[block.numbers[at] for at in common]
-            )
-        if block.terms:
-            sources.append(Source(block.name, "", (), most, block=block))
-    return sources
+    return [Source(block.name, "", (), most, block=block) for block in fit_blocks(graph, label, FEWEST_HOLDERS)]
 
 
 def relation_source(relation: Relation, label: str, most: int) -> Source | None:

@@ -21,6 +21,7 @@ from hetgraph.models.graph_pmf.prior import (
 )
 from hetgraph.models.graph_pmf.sources import ITEMS, USERS
 from hetgraph.numeric.matrices import degrees, entry_rows, with_data
+from hetgraph.runtime.parallel import both
 
 
 class Observed(NamedTuple):
@@ -42,11 +43,13 @@ def summarise(
     """The factors, and the rating that the chain fitted to each of the users' entries. Each run has both sides."""
     users, items = (_stacked([run[side] for run in runs]) for side in (USERS, ITEMS))
     user_prior, item_prior = _prior(users, observed[USERS]), _prior(items, observed[ITEMS])
-    embeddings = (
-        _embeddings(users, observed[USERS], user_prior, items, item_prior),
-        _embeddings(items, observed[ITEMS], item_prior, users, user_prior),
+    embeddings, fitted = both(
+        lambda: (
+            _embeddings(users, observed[USERS], user_prior, items, item_prior),
+            _embeddings(items, observed[ITEMS], item_prior, users, user_prior),
+        ),
+        lambda: _fitted_ratings(users, items, observed[USERS].rated, scale),
     )
-    fitted = _fitted_ratings(users, items, observed[USERS].rated, scale)
     return Factors(embeddings, (user_prior, item_prior), scale), fitted
 
 

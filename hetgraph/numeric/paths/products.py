@@ -1,6 +1,6 @@
 """The fused path product, score and top k. Memory is O(edges + nodes × k): the full product never exists."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from hetgraph.numeric.paths.shortlist import Heads, beside_hub, heads, shortlist
 from hetgraph.numeric.paths.walks import Chain, chain, row_work, scratch, step, walk
 from hetgraph.numeric.topk import BLOCK_WORK, TopRows, top_k_rows, top_space
 from hetgraph.runtime.compiled import kernel, row_kernel
-from hetgraph.runtime.parallel import blocks, thread_map
+from hetgraph.runtime.parallel import blocks, both, thread_map
 
 
 class _Job(NamedTuple):
@@ -46,8 +46,7 @@ def path_top_k(
     walked = list(thread_map(normalised, hops)) if measure.normalised else hops
     counting = counting or [with_data(hop, np.ones(hop.nnz)) for hop in hops if scoring.min_overlap > 1]
     recount = scoring.min_overlap > 1 and any((a.data != b.data).any() for a, b in zip(walked, counting, strict=True))
-    preparations: list[Callable[..., Any]] = [chain, row_work]
-    packed, work = thread_map(lambda prepare: prepare(walked), preparations)
+    packed, work = both(lambda: chain(walked), lambda: row_work(walked))
     totals = np.ones(max(height, width))
     if measure.totals == "diagonal":
         totals = diagonal(hops[: len(hops) // 2])

@@ -10,6 +10,7 @@ from hetgraph.models.graph_pmf import kernels
 from hetgraph.models.graph_pmf.fit import Terms, fit_chain, held_out
 from hetgraph.models.graph_pmf.neighbours import DAMPING, all_means, counted, link_weights, nearest, pair_means
 from hetgraph.models.graph_pmf.ordinal import MOST_LEVELS, Scale
+from hetgraph.models.graph_pmf.posterior import dot_pairs
 
 WIDTH = (0,) * 16
 POOL = np.random.default_rng(0).standard_normal(kernels.POOL + 16).astype(np.float32)
@@ -32,18 +33,55 @@ def test_measure_sums_the_likelihood_of_each_dimension():
     random = np.random.default_rng(1)
     own, other, precision = single(random.normal(0, 0.4, (1, 16)), random.normal(0, 0.4, (9, 16)), random.random(9) + 1)
     levels, (cuts, mine) = random.integers(3, size=9).astype(np.uint8), single([[-1e4, -1], [-1, 1], [1, 1e4]], [2])
-    *space, latent = np.zeros((4, 9), np.float32)
+    latent = np.zeros(9, np.float32)
     curvature, slope, squares = single(np.zeros((1, 16)), np.zeros((1, 16)), [0])
     ratings = np.array([0, 9]), np.arange(9, dtype=np.uint32), levels
-    kernels.measure(
-        0, 1, *ratings, own, other, mine, precision, cuts, 5, WIDTH, *space, latent, curvature, slope, squares
-    )
+    kernels.measure(0, 1, *ratings, own, other, mine, precision, cuts, 5, WIDTH, latent, curvature, slope, squares)
     design = np.column_stack([np.ones(9), other[:, 1:]])
     errors = latent - design @ own[0] - other[:, 0]
     assert (cuts[levels, 0] - 1e-5 <= latent).all() and (latent <= cuts[levels, 1] + 1e-5).all()
     assert curvature[0] == pytest.approx(precision @ design**2, rel=1e-4)
     assert (slope - curvature * own)[0] == pytest.approx((precision * errors) @ design, abs=1e-4)
     assert squares[0] == pytest.approx(precision @ errors**2, rel=1e-4)
+
+
+def test_variances_are_drawn_from_their_gamma_conditionals():
+    count, rank, degree = 20_000, 15, 3
+    evidence = single(np.full(count, 4), [np.full(count, 1), np.full(count, 9)], np.full(count, 2), [5, 8, 3])
+    precision, local = single(np.zeros(count), np.zeros((2, count)))
+    kernels.draw_variances(np.arange(count + 1) * degree, *evidence, rank, POOL, 3, precision, local)
+    for draws, shape, rate in (precision, 6.5, 7), (1 / local[0], 8.5, 16.5), (1 / local[1], 10.5, 7.5):
+        assert stats.kstest(draws, stats.gamma(shape, scale=1 / rate).cdf).statistic < 0.015
+
+
+def test_scales_are_drawn_from_their_posterior():
+    """Four weights whose squares sum to 2, under a half-normal prior of scale 0.5."""
+    random, copies = np.random.default_rng(0), 4000
+    squares, scales, hyperscales = single(*np.multiply.outer([2, 1, 0.5], np.ones((copies, 8))))
+    for _ in range(60):
+        draws = random.chisquare(4, (copies, 3)), random.standard_exponential((copies, 8))
+        kernels.draw_scales(squares, *draws, 1, 0.15, scales, hyperscales)
+    grid = np.linspace(0.01, 5, 2000)
+    density = grid**-4 * np.exp(-1 / grid**2 - 2 * grid**2)
+    assert scales[:, 0].mean() == pytest.approx(np.average(grid, weights=density), rel=0.02)
+
+
+def test_sums_over_pairs_and_nodes_equal_plain_ones():
+    random = np.random.default_rng(2)
+    users, items, precision, local = single(*random.random((2, 5, 16)), random.random(5) + 1, random.random((2, 5)))
+    rows, columns = random.integers(5, size=(2, 9))
+    products = np.einsum("ij,ij->i", users[rows, 1:], items[columns, 1:])
+    scores = kernels.pair_scores(users, items, rows, columns, WIDTH)
+    assert scores == pytest.approx(products + users[rows, 0] + items[columns, 0], rel=1e-5)
+    assert dot_pairs(users[:, 1:], items[:, 1:], rows - 5, columns) == pytest.approx(products, rel=1e-5)
+
+    means, noise, variances = single(np.zeros(16), np.zeros(5), np.zeros((5, 16)))
+    kernels.mean_squares(items, columns, WIDTH, means)
+    assert means == pytest.approx([1, *(items[columns, 1:] ** 2).mean(axis=0)], rel=1e-5)
+    kernels.add_variances(precision, local, users, noise, variances)
+    assert noise == pytest.approx(1 / precision, rel=1e-5)
+    assert variances[:-1] == pytest.approx(users[:-1] ** 2, rel=1e-5)
+    assert variances[-1] == pytest.approx(users[-1] ** 2 * np.repeat(local.mean(axis=1), [1, 15]), rel=1e-5)
 
 
 @pytest.mark.parametrize(("degree", "tightest"), [(0, 3), (1, 3), (5, 3), (300, 3), (5, 1e12)])
