@@ -58,7 +58,7 @@ def newcomer_tails(
 ) -> tuple[float, ...]:
     """For each of `NEWCOMER_COUNTS`, fold in users from so many `shown` ratings, and cover their `held` ones.
 
-    Half of them give their earliest ratings, as a real newcomer does, and half any. `times` are those of `shown`.
+    They give their earliest ratings, as a real newcomer does. `times` are those of `shown`.
     ``gained(scores, users, rows, items)`` corrects the scores of pairs.
     """
     random, prior = np.random.default_rng(0), factors.priors[USERS]
@@ -72,7 +72,7 @@ def newcomer_tails(
         rows, items = entry_rows(hidden), hidden.indices
         if count:
             owners = entry_rows(rated)
-            dates = np.where(owners % 2, take_rows(with_data(shown, times), users).data, np.nan)
+            dates = take_rows(with_data(shown, times), users).data
             order = np.lexsort((random.random(rated.nnz), dates, owners))
             rated = kept(rated, np.argsort(order) - rated.indptr[owners] < count)
             sources = {key: sparse.csr_array((len(users), len(prior.blocks[key].weights))) for key in prior.coverage}
