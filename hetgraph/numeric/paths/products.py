@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from hetgraph.numeric.matrices import normalised, with_data
+from hetgraph.numeric.paths.hubs import WeightedHub, beside_hub, beside_weighted_hub, weighted_hub
 from hetgraph.numeric.paths.measures import MEASURES, Scoring
 from hetgraph.numeric.paths.selection import Selection, make_selection, select
-from hetgraph.numeric.paths.shortlist import Heads, beside_hub, heads, shortlist
+from hetgraph.numeric.paths.shortlist import Heads, heads, shortlist
 from hetgraph.numeric.paths.walks import Chain, chain, row_work, scratch, step, walk
 from hetgraph.numeric.topk import BLOCK_WORK, TopRows, top_k_rows, top_space
 from hetgraph.runtime.compiled import kernel, row_kernel
@@ -23,6 +24,7 @@ class _Job(NamedTuple):
     recount: bool
     selection: Selection
     heads: Heads
+    hub: WeightedHub
     capacity: np.ndarray
     """The most entries that each row can have."""
 
@@ -54,8 +56,10 @@ def path_top_k(
         totals = abs(hops[0]).sum(axis=1)
     capacity = np.minimum(work, min(scoring.top_k, width)).astype(np.int64)
     selection = make_selection(scoring, totals, skip_self)
-    best = heads(packed, hops[-1], selection, min(scoring.top_k, width), wanted=not recount and len(rows) > 1)
-    job = _Job(packed, chain(counting) if recount else packed, recount, selection, best, capacity)
+    k, pruning = min(scoring.top_k, width), not recount and len(rows) > 1
+    best = heads(packed, hops[-1], selection, k, pruning)
+    hub = weighted_hub(packed, walked[-1], selection, k, pruning and not best.usable)
+    job = _Job(packed, chain(counting) if recount else packed, recount, selection, best, hub, capacity)
     return top_k_rows(_score_rows, job, rows, (work + 10 * capacity + 20)[rows], capacity[rows], width, "Summing paths")
 
 
@@ -113,6 +117,8 @@ def _fill_rows(
                 listed = beside_hub(job.hops, job.heads, job.selection, row, count, sums, ids, values)
             if hop == last and job.heads.usable and listed < 0:
                 listed = shortlist(job.hops, job.heads, job.selection, row, count, ids, values, marks, repeats)
+            if hop == last and job.hub.node >= 0:
+                listed = beside_weighted_hub(job.hops, job.hub, count, sums, ids, values)
             count = listed if listed >= 0 else step(job.hops, hop, count, sums, ids, values, hop == last)
         if job.recount:
             for at in range(count):

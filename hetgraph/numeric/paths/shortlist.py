@@ -12,7 +12,7 @@ from scipy import sparse
 
 from hetgraph.numeric.paths.measures import RULE, SUM, score
 from hetgraph.numeric.paths.selection import Selection
-from hetgraph.numeric.paths.walks import Chain, step
+from hetgraph.numeric.paths.walks import Chain
 from hetgraph.numeric.topk import PRECISION
 from hetgraph.runtime.compiled import inline_kernel, kernel
 
@@ -113,7 +113,7 @@ def shortlist(
         value, start, stop = amounts[at], indptr[middles[at]], indptr[middles[at] + 1]
         if value < least:
             continue
-        if stop - start > best.k + 1 and _head_suffices(best, selection, row, value, start):
+        if stop - start > best.k + 1 and head_suffices(best, selection, row, value, start):
             stop = start + best.k + 1
             if count == 1:  # The one list is in order, so its last is needed only if it holds the start too.
                 itself = False
@@ -130,49 +130,7 @@ def shortlist(
 
 
 @inline_kernel
-def beside_hub(
-    hops: Chain,
-    best: Heads,
-    selection: Selection,
-    row: int,
-    count: int,
-    sums: np.ndarray,
-    ids: np.ndarray,
-    values: np.ndarray,
-) -> int:
-    """Like `shortlist`, if one dense list is far longer than all others together. That list is not walked.
-
-    The nodes that the others reach are looked up in its pattern, and of the rest only its head can be in the top k.
-    """
-    first, place, longest, work = hops.first[-2], 0, 0, 0
-    for at in range(count):
-        length = best.indptr[ids[at] + 1] - best.indptr[ids[at]]
-        work += length
-        if length > longest:
-            place, longest = at, length
-    if count < 2 or longest < 4 * (work - longest + best.k + 1) or hops.dense_at[first + ids[place]] < 0:
-        return -1
-    hub = ids[place]
-    amount, start = values[place] * hops.level[first + hub], best.indptr[hub]
-    pattern = hops.patterns[hops.dense_at[first + hub] :]
-    for at in range(place, count - 1):
-        ids[at], values[at] = ids[at + 1], values[at + 1]
-    reached = found = step(hops, len(hops.widths) - 1, count - 1, sums, ids, values, count < 0)
-    for at in range(reached):
-        values[at] += amount * pattern[ids[at]]
-        sums[ids[at]] = 1  # It is listed.
-    if amount >= max(selection.min_overlap, selection.min_share * selection.totals[row]):
-        length = best.k + 1 if _head_suffices(best, selection, row, amount, start) else longest
-        for node in best.nodes[start : start + length]:
-            ids[found], values[found] = node, amount
-            found += sums[node] == 0
-    for at in range(reached):
-        sums[ids[at]] = 0
-    return found
-
-
-@inline_kernel
-def _head_suffices(best: Heads, selection: Selection, row: int, amount: float, start: int) -> bool:
+def head_suffices(best: Heads, selection: Selection, row: int, amount: float, start: int) -> bool:
     """Whether the head of the list at `start` beats the rest of it, which rounding might tie with it."""
     formula, parameter, total = selection.formula, selection.parameter, selection.totals[row]
     last_total = selection.totals[best.nodes[start + best.k]]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from hetgraph.numeric.matrices import degrees, with_data
-from hetgraph.runtime.compiled import inline_kernel, kernel, row_kernel
+from hetgraph.runtime.compiled import kernel, row_kernel
 
 
 class Chain(NamedTuple):
@@ -69,7 +69,7 @@ def walk(hops: Chain, row: int, sums: np.ndarray, ids: np.ndarray, values: np.nd
     return count
 
 
-@inline_kernel
+@row_kernel
 def step(hops: Chain, hop: int, count: int, sums: np.ndarray, ids: np.ndarray, values: np.ndarray, zeros: bool) -> int:
     """Move the first `count` of `ids` and `values` along one hop, and return how many nodes they reach.
 

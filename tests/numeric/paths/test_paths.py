@@ -102,3 +102,14 @@ def test_a_hub_that_most_nodes_have_is_passed_by_exactly(seed):
     scoring = Scoring(random.choice(list(MEASURES)), random.choice([1, 4, 20]), random.choice([1, 2]), parameter=0.5)
     found = path_top_k([sparse.csr_array(half), sparse.csr_array(half.T)], scoring)
     np.testing.assert_allclose(found.toarray(), plain_paths([half, half.T], scoring), rtol=1e-12, atol=1e-9)
+
+
+@given(st.integers(0, 10**6))
+def test_a_hub_with_unequal_weights_is_passed_by_exactly(seed):
+    random = np.random.default_rng(seed)
+    half = np.column_stack([random.random((300, 200)) < 0.008, random.random(300) < random.choice([0.6, 1])])
+    hops = [half * random.integers(1, 6, half.shape), half.T * (1 + random.integers(5, size=half.T.shape) / 7)]
+    hops[0] = hops[0] * random.choice([1, 1e-9])  # So small that rounding ties unequal weights.
+    scoring = Scoring(random.choice(["count", "walk"]), random.choice([1, 4, 20]), random.choice([1, 1, 2]))
+    found = path_top_k([sparse.csr_array(hop) for hop in hops], scoring)
+    np.testing.assert_allclose(found.toarray(), plain_paths(hops, scoring), rtol=1e-12, atol=1e-10)
