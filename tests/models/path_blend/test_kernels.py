@@ -13,9 +13,9 @@ from hetgraph.models.path_blend import cooccurrence
 from hetgraph.models.path_blend.examples import mixture_weights
 from hetgraph.models.path_blend.index import same_lists
 from hetgraph.models.path_blend.network import Network, linear, trained
-from hetgraph.models.path_blend.network_kernels import PADDING, TILE, Examples, gradients
+from hetgraph.models.path_blend.network_kernels import PADDING, TILE, Adam, Examples, descend, gradients
 from hetgraph.models.path_blend.plan import OWN, Plan, Table
-from hetgraph.models.path_blend.rows import strongest
+from hetgraph.models.path_blend.rows import rescaled, strongest
 from hetgraph.models.path_blend.tables import Tables
 from hetgraph.models.query import Query
 from tests.graphs import random_graph
@@ -28,6 +28,16 @@ def test_strongest_keeps_the_largest_and_of_ties_the_first(seed, keep):
     dense = np.random.default_rng(seed).integers(0, 4, (5, 12))
     expected = dense * (np.argsort(np.argsort(-dense, kind="stable")) < keep)
     np.testing.assert_array_equal(strongest(sparse.csr_array(dense), keep).toarray(), expected)
+
+
+@given(seeds, st.integers(0, 2))
+def test_rescaled_multiplies_rows_and_columns_and_then_normalises(seed, norm):
+    random = np.random.default_rng(seed)
+    dense, rows, columns = random.integers(-1, 3, (5, 4)), random.random(5) + 1, random.random(4) + 1
+    expected = dense * np.outer(rows, columns)
+    if norm:
+        expected /= np.linalg.norm(expected, norm, axis=1, keepdims=True).clip(1e-9)
+    np.testing.assert_allclose(rescaled(sparse.csr_array(dense), rows, columns, norm).toarray(), expected, rtol=1e-5)
 
 
 @given(seeds, st.integers(1, 9))
@@ -166,6 +176,18 @@ def test_gradients_match_finite_differences():
             before = loss()
             part[at] += 1e-7
             assert (loss() - before) / 1e-7 == pytest.approx(expected[at], abs=1e-4)
+
+
+def test_a_step_is_that_of_adam_with_decoupled_decay():
+    random = np.random.default_rng(0)
+    start, slope, mean, anchor, ceilings = random.normal(size=(5, 2 * PADDING))
+    square, free = random.random(2 * PADDING), random.integers(2, size=2 * PADDING)
+    adam = Adam(*np.array([start, slope, mean, square, anchor, free, ceilings], np.float32), 0.3)
+    descend(adam, 4, 0.1)
+    mean, square = (0.9 * mean + 0.1 * slope) / (1 - 0.9**4), (0.99 * square + 0.01 * slope**2) / (1 - 0.99**4)
+    expected = start - 0.1 * free * (mean / np.sqrt(square) + 0.3 * (start - anchor))
+    np.testing.assert_allclose(adam.parameters, np.minimum(expected, ceilings), atol=1e-5)
+    assert not adam.slope.any()
 
 
 def test_shares_are_integrated_gradients():

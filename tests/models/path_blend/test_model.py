@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,6 +12,7 @@ from scipy import sparse
 
 import hetgraph as hg
 from benchmarks.peers.ease_peer import fit_scores
+from hetgraph.models import recommending
 from hetgraph.models.path_blend import fit, network, network_kernels, paths
 from hetgraph.models.query import Query
 from hetgraph.models.recommending import ranked
@@ -129,6 +131,12 @@ def test_limited_lists_are_full_and_in_the_order_of_the_scores(seed, k, share):
 def test_a_score_does_not_depend_on_who_else_is_scored():
     users = np.arange(41, dtype=np.int32)
     np.testing.assert_array_equal(varied().score_users(users), [varied().score_users(one[None])[0] for one in users])
+
+
+def test_lists_for_many_users_are_those_for_each_alone(model, monkeypatch):
+    alone = model.recommend(k=3)
+    monkeypatch.setattr(recommending, "USERS_PER_TASK", 64)  # Users who are alike are now ranked in turn.
+    pd.testing.assert_frame_equal(model.recommend(k=3), alone)
 
 
 def test_an_unknown_user_gets_popularity(sample):
