@@ -70,8 +70,7 @@ class Answering:
             raise HetgraphError("A visitor has no node in Neo4j, so their list cannot be stored.")
         rules = Rules(repeats, candidates, exclude, tag, where, max_per, explore)
         # Rules and reasons may concern any node, so only a plain list can do without the whole present graph.
-        more = items, friends, candidates, exclude, tag, where, max_per
-        if users is not None and all(each is None for each in more) and not (explore or explain or write):
+        if users is not None and items is None and friends is None and not (rules.selective or explain or write):
             with session(self.store) as step:
                 step.narrow_to(users)
                 frame = listing.recommendations(prepared_model(step, model), users, None, None, k, rules, False)
@@ -141,12 +140,11 @@ class Answering:
                     )
                 return listing.companions(prepared_model(step, model), node, k, rules, explain)
             graph, relations = step.graph, step.relations([relation]) if relation else None
-            ruled = any(value is not None for value in (candidates, exclude, tag, where, max_per)) or explore
-            most = max(map(len, graph.nodes.values())) if ruled else k
+            most = max(map(len, graph.nodes.values())) if rules.selective else k
             found = similar(
                 graph, node, metapath, relation=relation, k=most, label=label, relations=relations, **settings
             )
-            return listing.under_rules(found, graph, found.attrs["label"], k, rules) if ruled else found
+            return listing.under_rules(found, graph, found.attrs["label"], k, rules) if rules.selective else found
 
     def audience(
         self,

@@ -37,6 +37,12 @@ class Rules:
     max_per: Mapping[str, int] | str | list[str] | None = None
     explore: float = 0.0
 
+    @property
+    def selective(self) -> bool:
+        """Whether any rule tells one node from another."""
+        limits = self.candidates, self.exclude, self.tag, self.where, self.max_per
+        return any(limit is not None for limit in limits) or bool(self.explore)
+
 
 class Caps(NamedTuple):
     """The groups that each node is in, and how many of each group a list may hold."""
