@@ -1,7 +1,6 @@
 """Cross-validation of several models on the same splits."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -186,7 +185,7 @@ def _note_limits(graph: HeteroGraph, split: Split, by_default: bool, models: lis
 
 def _fold(shared: tuple[list[Model], list[Split], Relations, Protocol, str | None], fold: int) -> list[Trial]:
     models, splits, recipes, protocol, method = shared
-    split = replace(splits[fold])  # A copy, whose training graph is freed with it.
+    split = splits[fold]
     relations = recipes.replay(split.known)
     if method:
         models = [
@@ -195,7 +194,9 @@ def _fold(shared: tuple[list[Model], list[Split], Relations, Protocol, str | Non
             else model
             for model in models
         ]
-    return [run_trial(model, split, relations, protocol) for model in models]
+    trials = [run_trial(model, split, relations, protocol) for model in models]
+    split.forget()
+    return trials
 
 
 def _labelled(models: Models, seed: int) -> dict[str, Model]:

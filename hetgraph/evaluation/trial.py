@@ -63,7 +63,7 @@ def run_trial(model: Model, split: Split, relations: Relations, protocol: Protoc
     model = model.with_settings().fit(split.known, relations)
     trial = Trial(model.settings.model_dump(mode="json"), time.perf_counter() - start)
 
-    history = degrees(split.train.matrix(RATED))
+    history = degrees(split.train.matrix(RATED, weighted=True))
     groups = {"": np.ones(len(history), bool), "cold_": history < COLD}
     if split.cut is not None and (history[split.test.rows] == 0).any():
         groups |= {"returning_": history > 0, "first_time_": history == 0}
@@ -123,11 +123,11 @@ def _measure_rankings(
 
 def _lists(model: Model, split: Split, users: np.ndarray, k: int, repeats: bool) -> np.ndarray:
     """The model's lists, by rows of the split's graph."""
-    seen = _pattern(split, split.test.take(np.arange(0))) if repeats else split.train.seen()
+    seen = (_pattern(split, split.test.take(np.arange(0))) if repeats else split.train.seen())[users]
     if split.unused:
-        seen = seen + _pattern(split, split.unused)
+        seen = seen + _pattern(split, split.unused)[users]
     known_items = np.flatnonzero(split.rows(ITEM) >= 0)
-    lists, _ = ranked(model, split.rows(USER)[users], k, seen[users][:, known_items], np.ones(len(known_items), bool))
+    lists, _ = ranked(model, split.rows(USER)[users], k, seen[:, known_items], np.ones(len(known_items), bool))
     return np.where(lists >= 0, known_items[lists], -1)
 
 

@@ -60,23 +60,22 @@ class Verdict:
 
 def judge(models: Sequence[Model], graph: HeteroGraph, relations: Relations, k: int, seed: int) -> Verdict:
     """Hold out a fifth: for lists the latest if the data is dated, and otherwise a random one."""
-    by_time = splits.by_time_if_dated(graph, SHARE) if any(model.task == "ranking" for model in models) else None
-    tables, baselines = [], []
+    tables, baselines, since = [], [], None
     trials: dict[str, Trial] = {}
     for task in dict.fromkeys(model.task for model in models):
-        timed = by_time if task == "ranking" else None
-        names = _baselines(task, graph, timed)
+        by_time = splits.by_time_if_dated(graph, SHARE) if task == "ranking" else None
+        names, split = _baselines(task, graph, by_time), "time" if by_time else "hold-out"
+        since = as_date(by_time.test_start) if by_time else since
         compared = {name: make_model(name, seed) for name in names}
         compared |= {model.name: model for model in models if model.task == task}
-        split = "time" if timed else "hold-out"
-        note(f"Evaluating {', '.join(compared)} on {'the latest' if timed else 'a random'} fifth.")
+        note(f"Evaluating {', '.join(compared)} on {'the latest' if by_time else 'a random'} fifth.")
+        del by_time  # With its copy of the graph.
         done = experiment(
             compared, graph, relations=relations, split=split, ranking=False, ranked_users=RANKED_USERS, k=k, seed=seed
         )
         tables.append(done.table().assign(split=split))
         trials |= {name: trial for name, (trial,) in done.trials.items()}
         baselines += [name for name in names if name not in (model.name for model in models)]
-    since = as_date(by_time.test_start) if by_time else None
     return Verdict(pd.concat(tables, ignore_index=True), baselines, since, trials)
 
 

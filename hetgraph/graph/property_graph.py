@@ -18,7 +18,7 @@ from hetgraph.base.memo import Memo
 from hetgraph.graph.edges import Edges
 from hetgraph.graph.events import MergedEdges
 from hetgraph.graph.nodes import Nodes
-from hetgraph.graph.schema import ENDS, HAS_TAG, ITEM, RATED, TAGGED, TRUSTS, USER, weight_name
+from hetgraph.graph.schema import ENDS, HAS_TAG, ITEM, RATED, TAG, TAGGED, TRUSTS, USER, weight_name
 
 Graph = TypeVar("Graph", bound="PropertyGraph")
 
@@ -121,22 +121,37 @@ class PropertyGraph:
     def _matrix(self, edge_type: str, weighted: bool) -> sparse.csr_array:
         if edge_type not in self.edge_types:
             raise unknown("edge type", edge_type, self.edge_types)
-        parts = []
-        if edges := self.edges.get(edge_type):
-            edges = edges.take(edges.weight > 0) if edge_type == TRUSTS else edges
-            parts.append((edges.rows, edges.columns, edges.weight if weighted else np.ones(len(edges))))
-        if edge_type == HAS_TAG and (tagged := self.edges.get(TAGGED)):
-            parts.append((np.asarray(tagged.item), tagged.columns, np.ones(len(tagged))))
-        matrix = self._sum(*self.edge_types[edge_type], *map(np.concatenate, zip(*parts, strict=True)))
-        if edge_type == HAS_TAG and not weighted:
+        if edge_type == TAGGED or (edge_type == HAS_TAG and TAGGED in self.edges):
+            return self._summed_tags(edge_type, weighted)
+        # Edges are sorted and distinct, so the matrix can be on their memory.
+        edges = self.edges[edge_type]
+        if edge_type == TRUSTS and edges.weight.min() <= 0:
+            edges = edges.take(edges.weight > 0)
+        shape = len(self.nodes[edges.source]), len(self.nodes[edges.target])
+        indptr = np.searchsorted(edges.rows, np.arange(shape[0] + 1, dtype=np.int32))
+        weights = np.ascontiguousarray(edges.weight) if weighted else np.ones(len(edges))
+        indptr = indptr.astype(sparse.get_index_dtype(maxval=len(edges)))
+        return sparse.csr_array((weights, np.ascontiguousarray(edges.columns), indptr), shape)
+
+    def _summed_tags(self, edge_type: str, weighted: bool) -> sparse.csr_array:
+        """TAGGED has an edge for each item that a user put a tag on, and each adds 1 to that item's HAS_TAG."""
+        tagged = self.edges[TAGGED]
+        ones = np.ones(len(tagged))
+        if edge_type == TAGGED:
+            return self._sum(USER, TAG, tagged.rows, tagged.columns, tagged.weight if weighted else ones)
+        parts = [(edges.rows, edges.columns, edges.weight)] if (edges := self.edges.get(HAS_TAG)) else []
+        parts.append((np.asarray(tagged.item), tagged.columns, ones))
+        matrix = self._sum(ITEM, TAG, *map(np.concatenate, zip(*parts, strict=True)))
+        if not weighted:
             matrix.data[:] = 1
         return matrix
 
     def _seen(self) -> sparse.csr_array:
-        seen = self.matrix(RATED) if RATED in self.edges else self._sum(USER, ITEM, [], [], [])
+        seen = self.matrix(RATED, weighted=True) if RATED in self.edges else self._sum(USER, ITEM, [], [], [])
+        seen = sparse.csr_array((np.ones(seen.nnz, bool), seen.indices, seen.indptr), seen.shape)
         if tagged := self.edges.get(TAGGED):
-            seen = seen + self._sum(USER, ITEM, tagged.rows, tagged.item, np.ones(len(tagged)))
-        return seen.astype(bool)
+            seen = seen + self._sum(USER, ITEM, tagged.rows, tagged.item, np.ones(len(tagged))).astype(bool)
+        return seen
 
     def _sum(self, source: str, target: str, rows: Any, columns: Any, values: Any) -> sparse.csr_array:
         shape = len(self.nodes.get(source, ())), len(self.nodes.get(target, ()))
@@ -165,7 +180,7 @@ def _text_bytes(column: pa.LargeStringArray) -> list[Any]:
 
 def _read_only(matrix: sparse.csr_array) -> sparse.csr_array:
     """A matrix whose entries are sorted and distinct, locked."""
-    if matrix.data.flags.writeable:
+    if matrix.indptr.flags.writeable:
         matrix.has_canonical_format = True
         for array in matrix.data, matrix.indices, matrix.indptr:
             array.flags.writeable = False

@@ -71,6 +71,11 @@ class Split:
         """The earliest time that is held out, or NaN for a random split."""
         return np.nan if self.cut is None else float(np.min(self.cut))
 
+    def forget(self) -> None:
+        """Free the training graphs, which are made again if they are asked for."""
+        for name in "train", "known":
+            vars(self).pop(name, None)
+
     def rows(self, label: str) -> np.ndarray:
         """For each user or item of `graph`, its row in `known`, or -1."""
         return self.known.nodes[label].index(self.graph.nodes[label].ids)

@@ -41,7 +41,7 @@ class History(NamedTuple):
     def sorted_by(cls, order: np.ndarray, count: int, rows: np.ndarray, *columns: np.ndarray) -> Self:
         """The same from whole columns, given an `order` of the events in which the rows ascend."""
         indptr = np.searchsorted(rows[order], np.arange(count + 1))
-        kinds = np.int32, np.float64, np.float64, np.int64
+        kinds = np.int32, np.float64, np.float64, np.int32
         fields = (column[order].astype(kind, copy=False) for column, kind in zip(columns, kinds, strict=True))
         return cls(indptr, *fields)
 
@@ -210,4 +210,6 @@ def _oldest_first(
     # Complex numbers sort by their real part first. Rows come nearly in order, which a stable sort makes use of.
     keys = rows.astype(np.complex128)
     keys.imag = np.nan_to_num(times, nan=-np.inf)
-    return History.sorted_by(np.argsort(keys, kind="stable"), count, rows, nodes, values, times, orders)
+    order = np.argsort(keys, kind="stable")
+    del keys
+    return History.sorted_by(order, count, rows, nodes, values, times, orders)

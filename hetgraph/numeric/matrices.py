@@ -22,7 +22,8 @@ def entry_rows(matrix: sparse.csr_array) -> np.ndarray:
 
 def kept(matrix: sparse.csr_array, mask: np.ndarray) -> sparse.csr_array:
     """Only the entries that the mask chooses."""
-    before = np.concatenate([[0], np.cumsum(mask)]).astype(matrix.indptr.dtype)
+    before = np.zeros(len(mask) + 1, matrix.indptr.dtype)
+    np.cumsum(mask, out=before[1:])
     return sparse.csr_array((matrix.data[mask], matrix.indices[mask], before[matrix.indptr]), shape=matrix.shape)
 
 

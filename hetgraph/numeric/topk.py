@@ -3,16 +3,16 @@
 A row scorer fills ``ids`` and ``scores`` for one row and calls `keep_top`. `top_k_rows` runs it over blocks of rows.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from hetgraph.base.errors import HetgraphError
-from hetgraph.runtime.cluster import spread
+from hetgraph.runtime.cluster import spreading
 from hetgraph.runtime.compiled import inline_kernel, kernel
-from hetgraph.runtime.parallel import MAX_WORK, allowed_work, blocks, thread_map, work_limit_option
+from hetgraph.runtime.parallel import MAX_WORK, allowed_work, blocks, work_limit_option
 from hetgraph.runtime.simd import rank_distinct
 
 S = TypeVar("S")
@@ -103,7 +103,7 @@ def keep_top_in(
             nodes[kept], keys[kept] = node, key
             kept += np.uint64((key > least) | ((key == least) & (node <= last)))
         count = k
-    if count > _SORTED:  # `stacked` orders long rows.
+    if count > _SORTED:  # `streamed` orders long rows.
         for at in range(count):
             top_ids[at], top_scores[at] = nodes[at], best[at]
         return count
@@ -160,42 +160,49 @@ def top_k_rows(
     # Even a small job is cut into a few blocks, so that no core waits for the other.
     size = np.clip(work.sum() / 8, BLOCK_WORK / 16, BLOCK_WORK)
     tasks = [rows[block] for block in blocks(work, max(size, work.sum() / 1000))]
-    return stacked(spread(scorer, shared, tasks, description), width, from_keep_top=True)
+    return streamed(spreading(scorer, shared, tasks, description), width, int(entries), from_keep_top=True)
 
 
-def stacked(parts: Sequence[TopRows], width: int, from_keep_top: bool = False) -> sparse.csr_array:
-    """Join blocks into one matrix. Short rows that come `from_keep_top` are known to be in order."""
-    starts = np.cumsum([0, *(len(part[1]) for part in parts)])
-    indptr = np.cumsum(np.concatenate([[0], *(part[0] for part in parts)]))
-    ids, scores = np.empty(starts[-1], np.int32), np.empty(starts[-1])
+def stacked(parts: Sequence[TopRows], width: int) -> sparse.csr_array:
+    """Join blocks into one matrix."""
+    return streamed(parts, width, sum(len(ids) for _, ids, _ in parts), from_keep_top=False)
 
-    def place(at: int) -> bool:
-        """Copy a block, and tell whether its rows are in order."""
-        counts, own_ids, own_scores = parts[at]
-        ids[starts[at] : starts[at + 1]], scores[starts[at] : starts[at + 1]] = own_ids, own_scores
-        if from_keep_top and counts.max(initial=0) <= _SORTED:
-            return True
-        falls = np.flatnonzero(own_ids[1:] < own_ids[:-1]) + 1
-        ends = np.cumsum(counts)
-        return bool((ends[np.searchsorted(ends, falls)] == falls).all())
 
-    ordered = list(thread_map(place, range(len(parts))))
-    indptr = indptr.astype(sparse.get_index_dtype(maxval=len(ids)))
+def streamed(parts: Iterable[TopRows], width: int, most: int, from_keep_top: bool) -> sparse.csr_array:
+    """Join blocks of at `most` so many entries in all as they come, so that the whole is never held twice.
+
+    Short rows that come `from_keep_top` are known to be in order.
+    """
+    counts, filled = [np.zeros(1, np.int32)], 0
+    ids, scores = np.empty(most, np.int32), np.empty(most)  # Pages that are never written take no memory.
+    for own_counts, own_ids, own_scores in parts:
+        if not from_keep_top or own_counts.max(initial=0) > _SORTED:
+            block = sparse.csr_array(
+                (own_scores, own_ids, np.append(0, np.cumsum(own_counts))), (len(own_counts), width)
+            )
+            block.sort_indices()
+            own_ids, own_scores = block.indices, block.data
+        counts.append(own_counts)
+        ids[filled : filled + len(own_ids)], scores[filled : filled + len(own_ids)] = own_ids, own_scores
+        filled += len(own_ids)
+    for column in ids, scores:
+        column.resize(filled, refcheck=False)
+    indptr = np.cumsum(np.concatenate(counts), dtype=sparse.get_index_dtype(maxval=filled))
     matrix = sparse.csr_array((scores, ids, indptr), shape=(len(indptr) - 1, width))
-    matrix.has_sorted_indices = all(ordered)
-    matrix.sort_indices()
     matrix.has_canonical_format = True
     return matrix
 
 
-def top_k(matrix: sparse.csr_array, k: int, diagonal: int | None = None) -> sparse.csr_array:
-    """The top k of each row of a matrix that exists. Row r leaves out column ``diagonal + r``, if that is given."""
+def top_k(matrix: sparse.csr_array, k: int) -> sparse.csr_array:
+    """The top k of each row of a matrix that exists."""
+    rows = top_rows(matrix, k)
+    return streamed([rows], matrix.shape[1], len(rows[1]), from_keep_top=True)
+
+
+def top_rows(matrix: sparse.csr_array, k: int, diagonal: int = -1) -> TopRows:
+    """`top_k` as a block. Row r leaves out column ``diagonal + r``, if that is given."""
     arrays = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data.astype(np.float64)
-    return stacked(
-        [_top_k(*arrays, min(k, matrix.shape[1]), -1 if diagonal is None else int(diagonal))],
-        matrix.shape[1],
-        from_keep_top=True,
-    )
+    return _top_k(*arrays, min(k, matrix.shape[1]), int(diagonal))
 
 
 @kernel

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from hetgraph.base.errors import HetgraphError
@@ -21,6 +22,7 @@ from hetgraph.readers.roles import ITEMS, LINKS, RATINGS, TRIPLES, Kind
 from hetgraph.readers.rows import Rows
 from hetgraph.readers.table import Table
 from hetgraph.readers.times import shown_order
+from hetgraph.runtime.parallel import both
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,8 @@ class Reading:
             for kind, rows in batch:
                 loader.options = self._options(kind, rows)
                 loader.add(kind, rows)
-            check_overlap(loader.mentions, loader.earlier)
-            self.add_graph(loader.builder.build(), loader.builder.merged)
+            _, graph = both(partial(check_overlap, loader.mentions, loader.earlier), loader.builder.build)
+            self.add_graph(graph, loader.builder.merged)
 
     def result(self) -> Loaded:
         """The graph of all that was added."""

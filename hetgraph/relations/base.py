@@ -143,6 +143,8 @@ class RelationCache:
         """Those that have a name of their own, or that replace a built-in one's defaults."""
         self._stored = stored
         self._built: dict[str, Relation] = {}
+        self._read_last = ""
+        """Of the relations that were read, and not computed, only this one stays at hand."""
 
     def __getitem__(self, name: str) -> Relation:
         return self.build(self.recipe(name), name)
@@ -182,13 +184,17 @@ class RelationCache:
         """The relation of any recipe, computed unless it is at hand."""
         name, key = name or recipe.default_name(self.graph), self.key(recipe)
         source, target = (self.graph.nodes[label] for label in recipe.ends(self.graph))
-        if key not in self._built:
-            stored = self._stored(key) if self._stored else None
+        if (relation := self._built.get(key)) is None:
+            if stored := self._stored(key) if self._stored else None:
+                self._built.pop(self._read_last, None)
+                self._read_last = key
             matrix, origins = stored or self._computed(recipe, name, (len(source), len(target)))
             parts = {part: self.recipes[part] for part in recipe.parts(self.graph) if part in self.recipes}
             description = recipe.describe(self.graph)
-            self._built[key] = Relation(name, matrix, source, target, recipe, key, description, origins, parts)
-        return replace(self._built[key], name=name, source=source, target=target)
+            relation = self._built[key] = Relation(
+                name, matrix, source, target, recipe, key, description, origins, parts
+            )
+        return replace(relation, name=name, source=source, target=target)
 
     def forget(self) -> None:
         """Free the relations that are at hand."""

@@ -44,7 +44,10 @@ def relation(graph: HeteroGraph, built: Relation) -> dict[str, Any]:
         near = [(wording.name(graph, built.target.label, other), f"{score:.3g}") for other, score in pairs]
         examples.append((wording.name(graph, built.source.label, row), near))
     return {
-        "built": built,
+        "name": built.name,
+        "ends": (built.source.label, built.target.label),
+        "edges": built.matrix.nnz,
+        "description": built.description,
         "examples": examples,
         "subnets": {name: mask.mean() for name, mask in built.origins.items() if len(mask)},
     }

@@ -60,17 +60,20 @@ def cluster(scheduler: Any) -> Iterator[None]:
 
 def spread(function: Callable[[S, T], R], shared: S, tasks: Sequence[T], description: str) -> list[R]:
     """``[function(shared, task) for task in tasks]``, with a progress bar. Each worker receives `shared` once."""
+    return list(spreading(function, shared, tasks, description))
+
+
+def spreading(function: Callable[[S, T], R], shared: S, tasks: Sequence[T], description: str) -> Iterator[R]:
+    """`spread`, which yields each result as soon as it is its turn."""
     client = _client.get()
-    results = []
     with progress(description, len(tasks)) as advance:
         if client is not None and len(tasks) > 1:
             finished = _on_dask(client, function, shared, tasks)
         else:
             finished = thread_map(partial(function, shared), tasks)
         for result in finished:
-            results.append(result)
+            yield result
             advance(1)
-    return results
 
 
 class _Parcel:

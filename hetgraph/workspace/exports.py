@@ -63,7 +63,7 @@ def exported(
     header["files"] = {table: f"{name}.parquet" for table, name in zip(tables, names, strict=True)}
     files: dict[str, Callable[[BinaryIO], object]] = {}
     if RATED in graph.edges:
-        files["ratings.npz"] = _matrix_writer(graph.matrix(RATED, weighted=True))
+        files["ratings.npz"] = partial(sparse.save_npz, matrix=graph.matrix(RATED, weighted=True), compressed=False)
     entries: dict[str, dict[str, Any]] = {}
     for name in known.recipes:
         relation = known[name]
@@ -71,10 +71,10 @@ def exported(
             raise HetgraphError(f"A relation called {name!r} cannot be exported beside the ratings. Rename it.")
         ends = {"rows": relation.source.label, "columns": relation.target.label}
         entries[name] = {"file": file, **ends, "recipe": relation.recipe.to_json(), "key": relation.key}
-        files[file] = _matrix_writer(relation.matrix)
-        if relation.origins:
+        files[file] = partial(_write_matrix, known, name)
+        if relation.subnet_scores:
             entries[name]["origins"] = file_name(name, ".origins.parquet")
-            files[entries[name]["origins"]] = partial(write_table, table=pa.table(dict(relation.origins)))
+            files[entries[name]["origins"]] = partial(_write_origins, known, name)
     for label, nodes in graph.nodes.items():
         shown = {"id": nodes.ids.to_pandas(), "name": nodes.name_of(np.arange(len(nodes)))}
         frame = pd.DataFrame({key: column for key, column in shown.items() if key in nodes.table.column_names})
@@ -123,5 +123,10 @@ def read_export(folder: str | Path) -> Relations:
     return Relations(graph, recipes, stored=stored_relation)
 
 
-def _matrix_writer(matrix: sparse.csr_array) -> Callable[[BinaryIO], object]:
-    return partial(sparse.save_npz, matrix=matrix, compressed=False)
+def _write_matrix(relations: Relations, name: str, file: BinaryIO) -> None:
+    """The relation is looked up only now, so that stored ones are never all in memory."""
+    sparse.save_npz(file, relations[name].matrix, compressed=False)
+
+
+def _write_origins(relations: Relations, name: str, file: BinaryIO) -> None:
+    write_table(file, pa.table(dict(relations[name].origins)))
