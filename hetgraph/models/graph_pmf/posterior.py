@@ -141,7 +141,7 @@ def with_unit_bias(rows: np.ndarray) -> np.ndarray:
 
 def dot_pairs(left: np.ndarray, right: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """``left[row] @ right[column]`` for each pair."""
-    tables = (np.require(table, np.float32, "CW") for table in (left, right))
+    tables = (np.require(table, np.float32, ("C", "W")) for table in (left, right))
     return _dot_pairs(*tables, rows.astype(np.int64), columns.astype(np.int64))
 
 

@@ -182,7 +182,8 @@ def _member(
     ceilings = np.full_like(parameters, np.inf)
     ceilings[np.flatnonzero(against), 0] = -LEAST_AGAINST
     slope, mean, square = (np.zeros_like(parameters) for _ in range(3))
-    adam = Adam(*(array.ravel() for array in (parameters, slope, mean, square, anchor, free, ceilings)), decay)
+    flat = [array.ravel() for array in (parameters, slope, mean, square, anchor, free, ceilings)]
+    adam = Adam._make([*flat, decay])
     queries = len(examples.indptr) - 1
     order = np.concatenate([random.permutation(queries) for _ in range(steps * BATCH // queries + 1)])
     for step in range(1, steps + 1):

@@ -101,8 +101,8 @@ def own_paths(plan: Plan, rank: int, neighbours: int, has_baskets: bool) -> Iter
     if plan.repeats:
         counts = [Weighting(base="one", days=days, repeats=True) for days in (0, 2, 10, 45)]
         last_orders, last_time = Weighting(base="one", decay=0.6, repeats=True), Weighting(base="one", days=20)
-        again = start(ALL, *counts, LAST, last_orders, last_time, keep=0, norm=0)
-        yield _path("repeats", "direct", again, ITSELF, legs=(OWN,), proposes=False)
+        own = start(ALL, *counts, LAST, last_orders, last_time, keep=0, norm=0)
+        yield _path("repeats", "direct", own, ITSELF, legs=(OWN,), proposes=False)
 
 
 def _ranks(rank: int) -> tuple[int, ...]:
