@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-bounds check docs generated
 
@@ -7,11 +8,11 @@ demo: .venv/installed
 	$(BIN)/hetgraph run sample --workspace demo-workspace
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(PYTEST)
 
-# The kernels' tests again, compiled with bounds checks.
+# The kernels' tests again, compiled with bounds checks and, to save time, little optimisation.
 test-bounds: .venv/installed-dev
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/runtime/test_simd.py tests/numeric tests/relations tests/models -m "not real_data"
+	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(PYTEST) tests/runtime/test_simd.py tests/numeric tests/relations tests/models -m "not real_data"
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

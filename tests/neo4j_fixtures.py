@@ -1,4 +1,4 @@
-"""One real Neo4j server for the whole test session, and headless Chromium.
+"""One real Neo4j server for each test process, and headless Chromium.
 
 HETGRAPH_TEST_NEO4J picks its version. Where it cannot start, its tests skip and say why; with CI set they fail.
 """
@@ -11,6 +11,9 @@ from urllib.parse import urlsplit
 import pytest
 
 from hetgraph.base.errors import HetgraphError
+
+# These servers end before Java's optimising compiler pays for itself.
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 
 
 def unavailable(reason):
