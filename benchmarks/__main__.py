@@ -36,6 +36,7 @@ SECTIONS = {
         records.records,
         records.shops,
         records.against_als,
+        records.against_sasrec,
         kernels.relations,
         kernels.top_items,
         models.fitting,

@@ -40,6 +40,7 @@ class Bench:
 
     data: Path
     peers: Path
+    requirements: str = "requirements.txt"
 
     def graph(self, name: str) -> hg.HeteroGraph:
         """A dataset."""
@@ -51,7 +52,7 @@ class Bench:
         python = self.peers / "bin" / "python"
         if not python.exists():
             subprocess.run([sys.executable, "-m", "venv", self.peers], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", PEERS / "requirements.txt"], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", PEERS / self.requirements], check=True)
         return python
 
     def peer(self, module: str, function: str, *arguments: Any) -> tuple[Any, float]:

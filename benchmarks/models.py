@@ -4,7 +4,6 @@ import json
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +12,7 @@ from scipy import sparse
 import hetgraph as hg
 from benchmarks.harness import PEERS, Bench, Row, best, hetgraph, process, versus
 from benchmarks.peers.ease_peer import fit_scores
+from benchmarks.protocols import interactions_and_trust
 from hetgraph.evaluation.trial import COLD
 from hetgraph.graph.splits import Split
 from hetgraph.numeric.matrices import degrees
@@ -120,10 +120,7 @@ def fitting(bench: Bench) -> Iterator[Row]:
 def ranking(bench: Bench) -> Iterator[Row]:
     """Ranking from interactions and trust alone: trained on the 8 of a per-user 8:1:1, the mean of five splits."""
     for name in "Last.fm", "ML-100K", "FilmTrust":
-        graph = bench.graph(name)
-        graph = replace(
-            graph, edges={kind: edges for kind, edges in graph.edges.items() if kind in ("RATED", "TRUSTS")}
-        )
+        graph = interactions_and_trust(bench.graph(name))
         models = {model: model for model in ("popularity", "diffusion", "path-blend")}
         models |= {} if name == "Last.fm" else {"tuned EASE (peer)": TunedEASE()}
         for row in hg.evaluate(models, graph, split="per-user", test_size=0.1, unused=0.1, folds=5).itertuples():

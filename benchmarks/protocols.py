@@ -94,12 +94,17 @@ def fixed_split(name: str, run: Run) -> Scores:
     return {"Recall@20": scores["recall"], "NDCG@20": scores["ndcg"]}
 
 
+def sequences(folder: Path, validation: bool = False) -> pd.DataFrame:
+    """Events a day apart. ``back`` is 0 for each user's event to predict, 1 for the one before it, and so on."""
+    log = adjacency(folder / "sequences.txt")
+    back = log.groupby("user").cumcount(ascending=False) - validation
+    return log.assign(back=back, time=TODAY - DAY * back)
+
+
 def next_item(name: str, run: Run) -> Scores:
     """Fit without each user's last two events, add the second last without refitting, and rank the last."""
     folder = run.data / "ranking" / name
-    log = adjacency(folder / "sequences.txt")
-    log["back"] = log.groupby("user").cumcount(ascending=False) - run.validation
-    log["time"] = TODAY - DAY * log["back"]
+    log = sequences(folder, run.validation)
     tags = {"HAS_TAG": adjacency(folder / "attributes.txt")} if (folder / "attributes.txt").exists() else {}
     model, test = run.fit(graph_of(log[log["back"] >= 2], **tags)), log[log["back"] == 0]
     test = test[test["user"].isin(run.sample(test["user"].unique()))]
@@ -235,13 +240,16 @@ def views_and_carts(run: Run) -> Scores:
     return {name: scored(found[["user", "item", "rank"]], test, 10)["ndcg"] for name, found in lists.items()}
 
 
+def interactions_and_trust(graph: hg.HeteroGraph) -> hg.HeteroGraph:
+    """The graph without its properties and other edges."""
+    nodes = {label: replace(nodes, table=nodes.table.select(["id"])) for label, nodes in graph.nodes.items()}
+    events = {name: events for name, events in graph.events.items() if name in ("RATED", "TRUSTS")}
+    return replace(graph, nodes=nodes, events=events)
+
+
 def per_user(folder: str, run: Run) -> Scores:
     """From interactions and trust alone, trained on the 8 of a per-user 8:1:1: the mean of five splits."""
-    graph = hg.read(run.data / folder)
-    nodes = {label: replace(nodes, table=nodes.table.select(["id"])) for label, nodes in graph.nodes.items()}
-    graph = replace(
-        graph, nodes=nodes, events={name: graph.events[name] for name in graph.events.keys() & {"RATED", "TRUSTS"}}
-    )
+    graph = interactions_and_trust(hg.read(run.data / folder))
     if run.validation:
         graph = hg.splits.per_user(graph, 0.1, unused=0.1).train
     shares = {"test_size": 0.15} if run.validation else {"test_size": 0.1, "unused": 0.1}

@@ -1,4 +1,4 @@
-"""path-blend with its defaults on the public protocols, beside the best published figures and beside ALS."""
+"""path-blend with its defaults on the public protocols, beside the best published figures and beside peers."""
 
 import sys
 import time
@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 import hetgraph as hg
-from benchmarks.harness import Bench, Row, process, versus
-from benchmarks.protocols import PROTOCOLS, Run, adjacency, graph_of, scored
+from benchmarks.harness import Bench, Row, best, process, versus
+from benchmarks.protocols import PROTOCOLS, Run, adjacency, graph_of, scored, sequences
 
 RECORDS = {
     "gowalla": ("Gowalla", "0.1941 ChebyCF / 0.1617 NESCL"),
@@ -56,6 +56,24 @@ def against_als(bench: Bench) -> Iterator[Row]:
         "peak memory": f"{runs[-1][2]:.2f} GB",
     }
     yield versus("`path-blend` on Gowalla, fit and all lists", "implicit ALS", als_seconds, seconds, **accuracy)
+
+
+def against_sasrec(bench: Bench) -> Iterator[Row]:
+    """Fitting and the next item of every user on Beauty. Both sides have the attributes."""
+    folder = bench.data / "ranking" / "beauty"
+    log, tags = sequences(folder).astype(int), adjacency(folder / "attributes.txt").astype(int)
+    known = log[log["back"] >= 1]
+    arrays = known["user"], known["item"], known["time"], known["back"] >= 2, tags["user"], tags["item"]
+    apart = Bench(bench.data, bench.peers.with_name(f"{bench.peers.name}-sasrec"), "requirements-sasrec.txt")
+    (users, items, ranks), peer_seconds = apart.peer("sasrec_peer", "next_items", *map(np.asarray, arrays), 10)
+    theirs = scored(pd.DataFrame({"user": users, "item": items, "rank": ranks}), log[log["back"] == 0], 10)
+
+    ours, seconds = best(lambda: PROTOCOLS["beauty"](Run(bench.data, hg.PathBlend(), validation=False)), 1)
+    accuracy = {
+        "peer's HR@10 / NDCG@10": f"{theirs['recall']:.4f} / {theirs['ndcg']:.4f}",
+        "hetgraph's": " / ".join(f"{value:.4f}" for value in ours.values()),
+    }
+    yield versus("`path-blend` on Beauty, fit and all lists", "RecTools SASRec", peer_seconds, seconds, **accuracy)
 
 
 if __name__ == "__main__":  # Our side, in a process of its own so that its memory can be measured.
