@@ -13,8 +13,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import lower_builtin, models, register_model, type_callable
+
+LANES = 16 if "+avx512f" in codegen.get_host_cpu_features() else 8
+"""The float32 numbers in one register."""
 
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
 _RELAXED = ("contract", "nsz")

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hetgraph.models.path_blend.kernels import BARRED, OWNED, Batch, Program, Scratch, measure, propose, walk
-from hetgraph.models.path_blend.network_kernels import Layers, expand, forward, largest
+from hetgraph.models.path_blend.network_kernels import ROWS, Layers, expand, forward, largest
 from hetgraph.numeric.ranking.heap import offer
 from hetgraph.runtime.compiled import row_kernel
 
-CHUNK = 64
+CHUNK = 8 * ROWS
 """Candidates that the network takes at once."""
 
 

@@ -117,9 +117,9 @@ class Index(Numbering):
         work = Work(
             np.empty((most, CHANNELS), np.float32),
             flat,
-            np.zeros((CHUNK + 4) * (layers.paths + width + 1) + PADDING, np.float32),
-            np.empty((CHUNK + 4, TILE), np.float32),
-            np.empty(CHUNK + 4, np.float32),
+            np.zeros(CHUNK * (layers.paths + width + 1) + PADDING, np.float32),
+            np.empty(CHUNK * TILE, np.float32),
+            np.empty(CHUNK, np.float32),
         )
         by_item, barred = self.plan.pathless == "item", barred or no_lists(count)
         answer(

@@ -13,6 +13,7 @@ from hetgraph.models.path_blend.network_kernels import (
     FLOOR,
     PADDING,
     RELATIVE,
+    ROWS,
     TILE,
     Adam,
     Examples,
@@ -22,6 +23,7 @@ from hetgraph.models.path_blend.network_kernels import (
     gradients,
 )
 from hetgraph.runtime.parallel import thread_map
+from hetgraph.runtime.simd import aligned_zeros
 
 BATCH = 32
 EPOCHS = 14
@@ -55,7 +57,8 @@ class Network:
         """As the kernels take it."""
         spare, paths = -len(self.outputs) % TILE, len(self.scales)
         weights = np.pad(np.vstack([self.weights, self.biases]), [(0, 0), (0, spare)])
-        tiles = weights.reshape(len(weights), -1, TILE).transpose(1, 0, 2)
+        tiles = aligned_zeros(weights.size // TILE, TILE)
+        tiles[:] = weights.reshape(len(weights), -1, TILE).transpose(1, 0, 2).reshape(-1, TILE)
         arrays = (
             np.pad(self.scales, (0, PADDING)),
             np.zeros(len(weights) + PADDING),
@@ -63,7 +66,7 @@ class Network:
             np.pad(self.outputs, (0, spare)),
             np.pad(self.rectified, (0, spare)),
         )
-        scales, centre, flat, outputs, rectified = (array.astype(np.float32) for array in arrays)
+        scales, centre, flat, outputs, rectified = (np.asarray(array, np.float32) for array in arrays)
         return Layers(scales, centre, flat, outputs, rectified, paths, len(self.weights) - paths, self.roots)
 
     def features(self, inputs: np.ndarray, best: np.ndarray) -> np.ndarray:
@@ -156,8 +159,8 @@ def _member(
     random: np.random.Generator,
 ) -> Network:
     """Adam, on centred features. Unit 0 is linear. The parameters' rows are weights, biases, spares and outputs."""
-    count, most = len(centre), int(np.diff(examples.indptr).max()) + 4
-    parameters = np.zeros((count + 5, TILE), np.float32)
+    count, most = len(centre), int(np.diff(examples.indptr).max()) + ROWS
+    parameters = aligned_zeros(count + ROWS + 1, TILE)
     parameters[:count, 1 : units + 1] = random.normal(0, 1.0 * count**-0.5, (count, units)) * ~against[:, None]
     parameters[:count, 0], parameters[-1, 0] = first.weights[:, 0], 1
     parameters[-1, 1 : units + 1] = 0.1 * (-1) ** np.arange(units)
@@ -176,18 +179,18 @@ def _member(
     )
     work = (
         np.zeros(most * (count + 1) + PADDING, np.float32),
-        np.zeros((most, TILE), np.float32),
+        aligned_zeros(most, TILE).ravel(),
         np.zeros(most, np.float32),
     )
     ceilings = np.full_like(parameters, np.inf)
     ceilings[np.flatnonzero(against), 0] = -LEAST_AGAINST
-    slope, mean, square = (np.zeros_like(parameters) for _ in range(3))
+    slope, mean, square = (aligned_zeros(*parameters.shape) for _ in range(3))
     flat = [array.ravel() for array in (parameters, slope, mean, square, anchor, free, ceilings)]
     adam = Adam._make([*flat, decay])
     queries = len(examples.indptr) - 1
     order = np.concatenate([random.permutation(queries) for _ in range(steps * BATCH // queries + 1)])
     for step in range(1, steps + 1):
-        gradients(layers, examples, order[(step - 1) * BATCH : step * BATCH], FOCUS, *work, slope, slope[-1])
+        gradients(layers, examples, order[(step - 1) * BATCH : step * BATCH], FOCUS, *work, adam.slope, slope[-1])
         descend(adam, step, RATE * min(step / 20, 1) * (1 - (step - 1) / steps))
     weights, used = parameters[:count, : units + 1].copy(), slice(units + 1)
     biases = parameters[count, used] - centre @ weights

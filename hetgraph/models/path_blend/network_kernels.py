@@ -1,19 +1,21 @@
 """The network's scores and gradients for the candidates of one query. `network` has the formulas."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hetgraph.runtime.compiled import row_kernel
-from hetgraph.runtime.simd import filled, load, magnitude, prefetch, root, store, total
+from hetgraph.runtime.compiled import inline_kernel, row_kernel
+from hetgraph.runtime.simd import LANES, filled, load, magnitude, prefetch, root, store, total
 
 TILE = 32
-"""Units are computed this many at a time, for four candidates, which fills the registers."""
+"""Units are laid out this many at a time."""
+ROWS, STRIP = 6, 2 * LANES
+"""A product is worked out in blocks of this shape, whose sums just fit the registers. The last block may overshoot."""
 PADDING = 16
 """Rows are read and written in runs of this length, so flat arrays end in as many spare numbers."""
 RELATIVE, FLOOR = 4.0, 0.02
 
-_TILE, _RUN = (0,) * TILE, (0,) * PADDING
+_TILE, _STRIP, _RUN = (0,) * TILE, (0,) * STRIP, (0,) * PADDING
 
 
 class Layers(NamedTuple):
@@ -66,27 +68,42 @@ def expand(layers: Layers, inputs: np.ndarray, first: int, count: int, best: np.
         features[out + stride - 1] = 1
 
 
+@inline_kernel
+def _block(left: np.ndarray, first: int, down: int, across: int, right: np.ndarray, start: int, terms: int) -> Any:
+    """A block of ``left @ right``, both flat. It begins at `first` in `left`, and at `start` in `right`.
+
+    `down` and `across` lead to the next row and column of `left`. The rows of `right` are a tile wide.
+    """
+    a = b = c = d = e = f = filled(0, _STRIP)
+    for term in range(terms):
+        strip, at = load(right, start + term * TILE, _STRIP), first + term * across
+        a += strip * left[np.uint64(at)]
+        b += strip * left[np.uint64(at + down)]
+        c += strip * left[np.uint64(at + 2 * down)]
+        d += strip * left[np.uint64(at + 3 * down)]
+        e += strip * left[np.uint64(at + 4 * down)]
+        f += strip * left[np.uint64(at + 5 * down)]
+    return a, b, c, d, e, f
+
+
 @row_kernel
 def forward(layers: Layers, features: np.ndarray, count: int, hidden: np.ndarray, scores: np.ndarray) -> None:
-    """The scores of `count` rows of features. `hidden` gets the last tile's units. Three more rows may be written."""
-    stride = np.uint64(layers.paths + layers.width + 1)
-    for at in range(count + 3):
+    """The scores of `count` rows of features. The flat `hidden` gets the last tile's units."""
+    stride = layers.paths + layers.width + 1
+    for at in range(count):
         scores[at] = 0
-    for tile in range(len(layers.outputs) // TILE):
-        outputs, rectified = load(layers.outputs, tile * TILE, _TILE), load(layers.rectified, tile * TILE, _TILE)
-        for at in range(0, count, 4):
-            a = b = c = d = filled(0, _TILE)
-            row = np.uint64(at) * stride
-            for feature in range(stride):
-                weights = load(layers.weights, (np.uint64(tile) * stride + feature) * np.uint64(TILE), _TILE)
-                a += weights * features[row + feature]
-                b += weights * features[row + stride + feature]
-                c += weights * features[row + stride + stride + feature]
-                d += weights * features[row + stride + stride + stride + feature]
-            for offset, sums in enumerate((a, b, c, d)):
-                units = sums + (magnitude(sums) - sums) * (rectified * 0.5)
-                store(hidden, at + offset, units)
-                scores[at + offset] += total(units * outputs)
+    for tile in range(0, len(layers.outputs), TILE):
+        for at in range(0, count, ROWS):
+            for unit in range(0, TILE, STRIP):
+                block = _block(features, at * stride, stride, 1, layers.weights, tile * stride + unit, stride)
+                for offset, strip in enumerate(block):
+                    store(hidden, (at + offset) * TILE + unit, strip)
+        outputs, rectified = load(layers.outputs, tile, _TILE), load(layers.rectified, tile, _TILE)
+        for at in range(count):
+            sums = load(hidden, at * TILE, _TILE)
+            units = sums + (magnitude(sums) - sums) * (rectified * 0.5)
+            store(hidden, at * TILE, units)
+            scores[at] += total(units * outputs)
 
 
 class Examples(NamedTuple):
@@ -115,11 +132,11 @@ def gradients(
     of_weights: np.ndarray,
     of_outputs: np.ndarray,
 ) -> float:
-    """Add the gradient of the loss of some queries to the last two arrays, and return the loss. It is for one tile.
+    """Add the gradient of some queries' loss to the last two flat arrays, and return the loss. It is for one tile.
 
     A held-out item that a softmax against the items not held out gives the chance p loses ``(1 - p^focus) / focus``.
     """
-    stride, loss = np.uint64(layers.paths + layers.width + 1), 0.0
+    stride, loss = layers.paths + layers.width + 1, 0.0
     outputs, rectified = load(layers.outputs, 0, _TILE), load(layers.rectified, 0, _TILE)
     for turn, query in enumerate(queries):
         following = queries[min(turn + 1, len(queries) - 1)]
@@ -152,22 +169,17 @@ def gradients(
         moved = load(of_outputs, 0, _TILE)
         for at in range(count):
             slope = scores[at] * (1.0 if examples.targets[first + at] > 0 else pulled / rest)
-            units = load(hidden, at, _TILE)
+            units = load(hidden, at * TILE, _TILE)
             moved += units * slope
             passed = 1 - rectified + rectified * units / (magnitude(units) + 1e-20)
-            store(hidden, at, passed * outputs * slope)
+            store(hidden, at * TILE, passed * outputs * slope)
         store(of_outputs, 0, moved)
 
-        for feature in range(0, np.int64(stride), 4):
-            a = b = c = d = filled(0, _TILE)
-            for at in range(np.uint64(count)):
-                slopes, row = load(hidden, at, _TILE), at * stride + np.uint64(feature)
-                a += slopes * features[row]
-                b += slopes * features[row + np.uint64(1)]
-                c += slopes * features[row + np.uint64(2)]
-                d += slopes * features[row + np.uint64(3)]
-            for offset, sums in enumerate((a, b, c, d)):
-                store(of_weights, feature + offset, load(of_weights, feature + offset, _TILE) + sums)
+        for feature in range(0, stride, ROWS):
+            for unit in range(0, TILE, STRIP):
+                for offset, strip in enumerate(_block(features, feature, 1, stride, hidden, unit, count)):
+                    place = (feature + offset) * TILE + unit
+                    store(of_weights, place, load(of_weights, place, _STRIP) + strip)
     return loss
 
 

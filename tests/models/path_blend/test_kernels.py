@@ -167,9 +167,9 @@ def test_gradients_match_finite_differences():
         return targets @ (1 - (weights / (weights + weights[targets == 0].sum())) ** 0.3) / 0.3
 
     examples = Examples(np.array([0, 9]), np.pad(inputs.ravel(), (0, PADDING)), best, offsets, targets)
-    work = np.zeros(13 * 9 + PADDING, np.float32), np.zeros((13, TILE), np.float32), np.zeros(13, np.float32)
+    work = np.zeros(13 * 9 + PADDING, np.float32), np.zeros(13 * TILE, np.float32), np.zeros(13, np.float32)
     slopes = np.zeros((13, TILE), np.float32)
-    found = gradients(network.layers, examples, np.array([0]), 0.3, *work, slopes, slopes[-1])
+    found = gradients(network.layers, examples, np.array([0]), 0.3, *work, slopes.ravel(), slopes[-1])
     assert found == pytest.approx(loss(), rel=1e-4)
     for part, expected in (network.weights, slopes[:8]), (network.biases, slopes[8]), (network.outputs, slopes[-1]):
         for at in np.ndindex(part.shape):
