@@ -10,7 +10,7 @@ from rectools import Columns
 from rectools.dataset import Dataset
 from rectools.models import SASRecModel
 
-SETTINGS = {"n_factors": 64, "n_heads": 2, "session_max_len": 20, "dropout_rate": 0.5, "lr": 0.002}
+SETTINGS = {"n_factors": 64, "n_heads": 2, "session_max_len": 12, "dropout_rate": 0.5, "lr": 0.002}
 EPOCHS = 25
 
 
