@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+KERNEL_TESTS := tests/runtime/test_simd.py tests/numeric tests/relations tests/models/*/test_kernels.py \
+	tests/models/graph_pmf/test_gibbs.py tests/models/path_blend/test_solved.py
 
 .PHONY: demo test test-bounds check docs generated
 
@@ -12,7 +14,7 @@ test: .venv/installed-dev
 
 # The kernels' tests again, compiled with bounds checks and, to save time, little optimisation.
 test-bounds: .venv/installed-dev
-	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(PYTEST) tests/runtime/test_simd.py tests/numeric tests/relations tests/models -m "not real_data"
+	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(PYTEST) $(KERNEL_TESTS) -m "not real_data"
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

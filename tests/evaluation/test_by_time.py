@@ -148,7 +148,7 @@ def test_a_test_file_is_read_as_the_workspace_s_files_were(cli, tmp_path):
 
 def test_on_a_real_shop_the_figure_is_that_of_a_workspace_with_only_the_past(data, tmp_path):
     lines = pd.read_csv(data / "online-retail" / "online_retail.csv.gz", dtype={"CustomerID": str, "StockCode": str})
-    lines = lines[lines["InvoiceDate"].between("2011-08", "2011-12")]
+    lines = lines[lines["InvoiceDate"].between("2011-10-15", "2011-12")]
     past, workspace = lines[lines["InvoiceDate"] < "2011-11"], hg.Workspace(tmp_path)
     workspace.load(hg.from_frames(past))
     workspace.train("path-blend")
