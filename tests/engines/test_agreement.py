@@ -39,7 +39,7 @@ def random_recipes(graph, seed):
     return recipes | {name: hg.make_recipe(name) for name in (*USUAL, "association", "trust-chains", "trust-pagerank")}
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(6))
 def test_random_graphs(engine_for, seed):
     graph = random_graph(seed, density=0.35)
     assert_agree(graph, engine_for(graph), random_recipes(graph, seed))
